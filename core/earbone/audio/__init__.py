@@ -1,0 +1,1 @@
+"""From files and arrays to one stream of samples at a model's rate."""

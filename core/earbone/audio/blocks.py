@@ -1,0 +1,74 @@
+"""Blocks of audio: what a file, an array and a live stream all become."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from earbone.errors import AudioError, LimitError
+from earbone.parts import Floats
+
+BLOCK_SAMPLES = 2**17
+"""Over all channels: large enough to hide Python's overhead, small enough to stay in cache."""
+
+_LOWEST_SAMPLE_RATE = 200
+
+
+@dataclass(frozen=True)
+class Block:
+    samples: Floats
+    """(channels, frames), with full scale at 1. NaN marks what could not be read."""
+    sample_rate: int
+
+
+@dataclass(frozen=True)
+class Limits:
+    duration_s: float = math.inf
+    channels: int = 64
+    sample_rate: int = 2_000_000
+
+    def check(self, block: Block, start_s: float) -> None:
+        channels, frames = block.samples.shape
+        if block.sample_rate < _LOWEST_SAMPLE_RATE:
+            cause = f"The sample rate is {block.sample_rate} Hz; the least is {_LOWEST_SAMPLE_RATE} Hz."
+            raise AudioError("sample_rate_too_low", f"{cause} Check that it is stated in Hz.")
+        if block.sample_rate > self.sample_rate:
+            cause = f"The sample rate is {block.sample_rate} Hz; the limit is {self.sample_rate} Hz."
+            raise LimitError("sample_rate_too_high", f"{cause} Resample the audio.")
+        if channels > self.channels:
+            cause = f"The audio has {channels} channels; the limit is {self.channels}."
+            raise LimitError("too_many_channels", f"{cause} Send fewer at a time.")
+        if start_s + frames / block.sample_rate > self.duration_s:
+            cause = f"The audio is longer than the limit of {self.duration_s:g} s."
+            raise LimitError("too_long", f"{cause} Split it, or score it with `earbone predict`.")
+
+
+def to_full_scale(samples: NDArray[Any]) -> Floats:
+    """Integer or float PCM as float32 with full scale at 1."""
+    if samples.dtype.kind == "f":
+        with np.errstate(over="ignore"):  # what overflows is reported as unreadable
+            return samples.astype(np.float32, copy=False)
+    scaled: Floats = np.multiply(samples, np.float32(2.0 ** (1 - 8 * samples.itemsize)), dtype=np.float32)
+    return scaled - 1 if samples.dtype.kind == "u" else scaled
+
+
+def blocks_of(samples: NDArray[Any], sample_rate: float) -> Iterator[Block]:
+    """Samples with one axis, or with two of which the shorter is the channels."""
+    if samples.dtype.kind not in "fiu" or samples.ndim not in (1, 2):
+        found = f"{samples.ndim} axes of {samples.dtype}"
+        raise AudioError("invalid_samples", f"Samples must be real numbers on one or two axes, not {found}.")
+    if sample_rate % 1:
+        raise AudioError("invalid_samples", f"The sample rate must be a whole number of Hz, not {sample_rate}.")
+    if not samples.size:
+        return
+    if samples.dtype.itemsize == 8 and samples.dtype.kind != "f":
+        samples = samples.astype(np.float32)  # Python's own integers, which have no full scale
+    samples = np.atleast_2d(samples)
+    if samples.shape[0] > samples.shape[1]:
+        samples = samples.T
+    frames = max(1, BLOCK_SAMPLES // len(samples))
+    for start in range(0, samples.shape[1], frames):
+        yield Block(to_full_scale(samples[:, start : start + frames]), int(sample_rate))

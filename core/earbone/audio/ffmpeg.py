@@ -1,0 +1,123 @@
+"""Compressed audio through FFmpeg, with every sample kept at its own time."""
+
+import io
+import re
+from collections.abc import Generator, Iterator
+from typing import BinaryIO
+
+import av
+import numpy as np
+from av.container import InputContainer
+
+from earbone.audio.blocks import BLOCK_SAMPLES, Block, to_full_scale
+from earbone.errors import FormatError
+from earbone.result import Notice
+
+# Only formats that hold their own audio: a playlist could make FFmpeg open other files or addresses.
+_FORMATS = "wav,w64,aiff,caf,au,flac,wv,mp3,aac,ogg,mov,matroska,mpegts,amr,asf,avi"
+_STATE_THEIR_LENGTH = {"aiff", "caf", "flac", "mov", "wv"}
+_LENGTH_SLACK_S = 0.2
+_LONGEST_OGG_PAGE = 65_307
+_JITTER_S = 0.05  # timestamps are this loose in streams that have lost nothing
+_LONGEST_GAP_S = 3600  # a longer jump is a clock that was reset, as a jump back is
+
+
+def decode_with_ffmpeg(file: BinaryIO, *, is_wav: bool, ignore_length: bool) -> Iterator[Block | Notice]:
+    options = {"format_whitelist": _FORMATS, "protocol_whitelist": "none"}
+    if ignore_length:
+        options["ignore_length"] = "1"
+    try:
+        container = av.open(_Nameless(file), "r", container_options=options, metadata_errors="ignore")
+    except (av.FFmpegError, OSError, OverflowError) as error:
+        cause = "The WAV header is damaged or cut short" if is_wav else "The file is not audio that we can read"
+        remedy = "Send a whole WAV, FLAC, AIFF, MP3, AAC, Ogg or WebM file. Raw samples need a header."
+        raise FormatError("unsupported_format", f"{cause}. {remedy}") from error
+    with container:
+        stream = next(iter(container.streams.audio), None)
+        if stream is None or stream.codec_context is None:
+            raise FormatError("unsupported_format", "The file has no audio track that we can read. Send one that has.")
+        stated_s = float((stream.duration or 0) * (stream.time_base or 0))
+        covered_s = yield from _decode_track(container, stream)
+        if _ends_early(file, container.format.name.split(",")[0], stated_s - covered_s):
+            message = f"The file is cut short, at {covered_s:.2f} s. What is there was scored."
+            yield Notice(code="truncated", message=message)
+
+
+class _Nameless:
+    """Hides a file's name, which FFmpeg would otherwise take as a hint at the format."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self.read, self.tell, self._seek = file.read, file.tell, file.seek
+
+    def seek(self, offset: int, whence: int = 0) -> int:
+        try:
+            return self._seek(offset, whence)
+        except (OSError, ValueError, OverflowError):  # a damaged header can point anywhere
+            return -1
+
+
+def _decode_track(container: InputContainer, stream: av.AudioStream) -> Generator[Block | Notice, None, float]:
+    """Returns the seconds covered. Timestamps tell where audio was lost."""
+    stream.codec_context.options = {"err_detect": "crccheck+explode"}
+    stream.codec_context.thread_count = 1
+    alike: list[av.AudioFrame] = []
+    form, held, damaged = None, 0, False
+    origin_s, covered_s = None, 0.0
+    for frame in _frames(container, stream):
+        if frame is None:
+            damaged = True
+            continue
+        time_s, rate, channels = frame.time, frame.sample_rate, frame.layout.nb_channels
+        gap_s = 0.0
+        if time_s is not None:
+            if origin_s is None or not -_JITTER_S < time_s - origin_s - covered_s < _LONGEST_GAP_S:
+                origin_s = time_s - covered_s
+            gap_s = time_s - origin_s - covered_s
+        if form != (form := (rate, channels, frame.format.name)) or gap_s > _JITTER_S or held >= BLOCK_SAMPLES:
+            yield from _joined(alike)
+            alike, held = [], 0
+        if gap_s > _JITTER_S:
+            yield Block(np.broadcast_to(np.float32(np.nan), (channels, round(gap_s * rate))), rate)
+            covered_s += gap_s
+        alike.append(frame)
+        held += frame.samples * channels
+        covered_s += frame.samples / rate
+    yield from _joined(alike)
+    if damaged and not covered_s:
+        raise FormatError("unsupported_format", "None of the audio can be decoded: the file is damaged. Copy it again.")
+    if damaged:
+        yield Notice(code="damaged", message="Part of the file could not be decoded. The rest was scored.")
+    return covered_s
+
+
+def _frames(container: InputContainer, stream: av.AudioStream) -> Iterator[av.AudioFrame | None]:
+    """Every frame that decodes, and None for each error."""
+    try:
+        for packet in container.demux(stream):
+            try:
+                yield from (frame for frame in stream.decode(packet) if frame.samples and frame.sample_rate)
+            except av.FFmpegError:
+                if not bytes(packet).startswith((b"ID3", b"TAG")):  # the tags between joined MP3 files
+                    yield None
+    except (av.FFmpegError, IndexError):  # PyAV's IndexError is for a stream that begins midway
+        yield None
+
+
+def _ends_early(file: BinaryIO, form: str, lacking_s: float) -> bool:
+    if form == "ogg":  # its last page must be whole, and flagged as the last
+        file.seek(max(0, file.seek(0, io.SEEK_END) - _LONGEST_OGG_PAGE))
+        page = file.read().rpartition(b"OggS\0")[2].ljust(22, b"\0")
+        return not page[0] & 4 or len(page) < 22 + page[21] + sum(page[22 : 22 + page[21]])
+    if form == "mp3":  # without a length header, its length is FFmpeg's guess
+        file.seek(0)
+        return lacking_s > _LENGTH_SLACK_S and bool(re.search(rb"\0{9}(Xing|Info)\0\0\0", file.read(2**20)))
+    return lacking_s > _LENGTH_SLACK_S and form in _STATE_THEIR_LENGTH
+
+
+def _joined(frames: list[av.AudioFrame]) -> Iterator[Block]:
+    if frames:
+        first = frames[0]
+        samples = np.concatenate([frame.to_ndarray() for frame in frames], axis=1)
+        if not first.format.is_planar:
+            samples = samples.reshape(-1, first.layout.nb_channels).T
+        yield Block(to_full_scale(samples), first.sample_rate)

@@ -1,0 +1,103 @@
+"""Finds what is wrong with a recording, cell by cell, and says so."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from earbone.errors import AudioError
+from earbone.grid import SHORTEST_S
+from earbone.parts import Floats
+from earbone.result import AudioSummary, Notice
+
+# Between these amplitudes float32 holds a spectrum, and the level has no effect on a score.
+_QUIETEST, _LOUDEST = 1e-12, 1e12
+
+_FAULTS = {  # code: what it says, and the seconds of it that are worth a notice
+    "unreadable": ("is missing or unreadable, and was not analysed", 0.0),
+    "silence": ("is digital silence, and was not analysed", SHORTEST_S),
+    "clipping": ("is clipped, which can change scores", SHORTEST_S),
+}
+
+
+@dataclass
+class _Tally:
+    first_s: float
+    seconds: float = 0.0
+
+
+class Health:
+    def __init__(self) -> None:
+        self.duration_s = 0.0
+        self.reported: list[Notice] = []
+        """What the decoder saw."""
+        self._analysed_s = 0.0
+        self._rates: dict[int, None] = {}
+        self._channels = 0
+        self._alive: set[int] = set()
+        self._faults: dict[str, dict[int, _Tally]] = defaultdict(dict)
+
+    def inspect(self, samples: Floats, edges: NDArray[np.int64], sample_rate: int) -> NDArray[np.bool_]:
+        """Which cells of (channels, frames), between these edges, hold sound: (channels, cells)."""
+        highest = np.maximum.reduceat(samples, edges[:-1], axis=1)
+        lowest = np.minimum.reduceat(samples, edges[:-1], axis=1)
+        peak = np.maximum(highest, -lowest)
+        readable = peak < _LOUDEST
+        with np.errstate(invalid="ignore", over="ignore"):
+            usable = readable & (highest - lowest > _QUIETEST)
+        clipped = usable & (peak > 0.98) & (peak <= 1)
+        if clipped.any():
+            flat = np.zeros(samples.shape, bool)
+            flat[:, 1:] = (samples[:, 1:] == samples[:, :-1]) & (np.abs(samples[:, 1:]) > 0.98)
+            clipped &= np.add.reduceat(flat, edges[:-1], axis=1, dtype=np.int32) > 1
+
+        times_s = self.duration_s + edges / sample_rate
+        for code, cells in (("unreadable", ~readable), ("silence", readable & ~usable), ("clipping", clipped)):
+            for channel in np.flatnonzero(cells.any(axis=1)).tolist():
+                tally = self._faults[code].setdefault(channel, _Tally(times_s[cells[channel].argmax()]))
+                tally.seconds += np.diff(times_s)[cells[channel]].sum()
+        self._analysed_s += int(np.diff(edges)[usable.any(axis=0)].sum()) / sample_rate
+        self.duration_s = float(times_s[-1])
+        self._alive.update(np.flatnonzero(usable.any(axis=1)).tolist())
+        self._channels = max(self._channels, len(samples))
+        self._rates[sample_rate] = None
+        return usable
+
+    def summary(self) -> AudioSummary:
+        return AudioSummary(
+            duration_s=round(self.duration_s, 3),
+            analysed_s=round(self._analysed_s, 3),
+            sample_rate=next(iter(self._rates)),
+            channels=self._channels,
+        )
+
+    def notices(self, band_hz: float | None) -> list[Notice]:
+        notices = list(self.reported)
+        for channel in sorted(set(range(self._channels)) - self._alive):
+            state = "silent" if channel in self._faults["silence"] else "unreadable"
+            message = f"Channel {channel + 1} is {state} and was left out."
+            notices.append(Notice(code="dead_channel", message=message))
+        for code, (phrase, least_s) in _FAULTS.items():
+            alike = defaultdict(list)
+            for channel, tally in sorted(self._faults[code].items()):
+                if channel in self._alive and tally.seconds >= least_s:
+                    alike[round(tally.seconds, 2), round(tally.first_s, 2)].append(str(channel + 1))
+            for (seconds, first_s), channels in alike.items():
+                where = "the audio" if len(channels) == self._channels else f"channel {', '.join(channels)}"
+                message = f"{seconds:.2f} s of {where}, first at {first_s:.2f} s, {phrase}."
+                notices.append(Notice(code=code, message=message))
+        if band_hz and (rate := min(self._rates)) < 2 * band_hz:
+            cause = f"Audio sampled at {rate} Hz stops at {rate / 2:g} Hz"
+            message = f"{cause}, but the model listens up to {band_hz:g} Hz. Scores are less reliable."
+            notices.append(Notice(code="low_sample_rate", message=message))
+        return notices
+
+    def refusal(self) -> AudioError:
+        """Why no window could be scored."""
+        if self.duration_s < SHORTEST_S:
+            cause = f"The audio lasts {self.duration_s:.3f} s; the shortest that can be scored is {SHORTEST_S} s."
+            return AudioError("too_short", f"{cause} Check that the file is whole, or send a longer clip.")
+        state = "unreadable (damaged, NaN or infinite)" if self._faults["unreadable"] else "digital silence"
+        message = f"There is nothing to analyse: the audio is {state}. Check the recorder or the export."
+        return AudioError("nothing_to_analyse", message)

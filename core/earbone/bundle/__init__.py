@@ -1,0 +1,1 @@
+"""Bundles: a model with its provenance, as a folder of data that holds no code."""

@@ -1,0 +1,65 @@
+"""What `manifest.json` says."""
+
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from earbone.bundle.probe import Probe
+from earbone.model import Model
+from earbone.parts import Array, Part
+from earbone.result import Notice
+
+NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$"
+"""Tasks and versions are folder names and parts of URLs."""
+
+Name = Annotated[str, Field(pattern=NAME_PATTERN)]
+
+
+class Figure(Part):
+    value: float
+    low: float | None = Field(None, description="The 95% interval, from resampling groups.")
+    high: float | None = None
+
+
+class Evaluation(Part):
+    """Figures from one set of rows."""
+
+    description: str
+    clips: int
+    groups: int
+    fused: dict[str, Figure]
+    subsystems: dict[str, dict[str, Figure]]
+
+
+class Training(Part):
+    recipe: dict[str, Any]
+    seed: int
+    data_digest: str
+    clip_digests: Array
+    """Of every clip that the model was fitted or tuned on, so that an evaluation can tell."""
+    synthetic: bool
+    earbone_version: str
+
+
+class Sample(Part):
+    """A bounded sample of training embeddings, from which back ends can be fitted again."""
+
+    embeddings: Array
+    """(examples, dimensions) in float16, divided by `scale`."""
+    scale: Array
+    targets: Array
+
+
+class Manifest(Part):
+    task: Name
+    version: Name
+    created: str
+    terms: str
+    notices: list[Notice]
+    """These go with every result."""
+    metrics: dict[str, Evaluation]
+    training: Training
+    model: Model
+    probe: Probe
+    samples: dict[str, Sample]
+    """By encoder."""

@@ -1,0 +1,40 @@
+"""What the `earbone` and `earbone-train` commands have in common."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from earbone.errors import EarboneError
+
+ModelsOption = Annotated[
+    Path,
+    typer.Option(
+        "--models",
+        envvar="EARBONE_MODELS",
+        metavar="DIR",
+        file_okay=False,
+        help="Your bundles. The shipped ones are always there too.",
+    ),
+]
+DEFAULT_MODELS = Path("models")
+
+
+class Command(typer.Typer):
+    """Shows our own errors as one message, with no traceback."""
+
+    def __init__(self, description: str) -> None:
+        super().__init__(
+            help=description,
+            no_args_is_help=True,
+            add_completion=False,
+            pretty_exceptions_enable=False,
+            rich_markup_mode=None,
+        )
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        try:
+            return super().__call__(*args, **kwargs)
+        except EarboneError as error:
+            sys.exit(f"Error: {error}")

@@ -1,0 +1,55 @@
+"""Short-time power in bands."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from pydantic import Field
+
+from earbone.parts import Context, FloatArray, Floats, Part
+
+_SECONDS_IN_CACHE = 4
+
+
+class Spectrum(Part):
+    """|STFT|^2 / fft_size^2 through a filter bank. Each frame ends where its hop ends.
+
+    A hop that is not a whole number of samples is rounded, frame by frame.
+    """
+
+    kind: Literal["spectrum"] = "spectrum"
+    source: Literal["audio"] = "audio"
+    frames_per_s: int = Field(gt=0)
+    fft_size: int = Field(gt=0)
+    window: FloatArray
+    """(samples,), from one hop to `fft_size` long."""
+    filters: FloatArray
+    """(fft_size // 2 + 1, bands)"""
+
+    @property
+    def context(self) -> Context:
+        return Context(1, 0)
+
+    def __call__(self, audio: Floats) -> Floats:
+        bands = np.empty((*audio.shape[:2], self.frames_per_s, self.filters.shape[1]), np.float32)
+        for part, frames in windowed_frames(audio, self.window, self.frames_per_s):
+            # With the default norm, NumPy would transform in double precision.
+            squares = np.fft.rfft(frames, self.fft_size, norm="forward").view(np.float32)
+            np.square(squares, out=squares)
+            np.matmul(squares[..., ::2] + squares[..., 1::2], self.filters, out=bands[part])
+        return bands
+
+
+def windowed_frames(audio: Floats, window: Floats, frames_per_s: int) -> Iterator[tuple[tuple[int, slice], Floats]]:
+    """A few seconds at a time: their place in (channels, seconds), and (seconds, frames, samples)."""
+    channels, seconds, rate = audio.shape
+    ends = np.arange(seconds)[:, None] * rate + np.arange(1, frames_per_s + 1) * rate // frames_per_s
+    for channel in range(channels):
+        samples = np.concatenate([np.full(len(window), np.nan, np.float32), audio[channel].ravel()])
+        ending_at = sliding_window_view(samples, len(window))
+        for start in range(0, seconds, _SECONDS_IN_CACHE):
+            part = slice(start, start + _SECONDS_IN_CACHE)
+            frames = ending_at[ends[part]]
+            frames *= window
+            yield (channel, part), frames

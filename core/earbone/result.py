@@ -1,0 +1,63 @@
+"""What a prediction returns, the same through Python, the command line and HTTP."""
+
+from pydantic import BaseModel, Field
+
+
+def _absent(value: object) -> bool:
+    return value is None
+
+
+class SubsystemScore(BaseModel):
+    score: float = Field(description="On the same scale as the fused score.")
+    weight: float = Field(description="Its share in the fusion. The weights add up to 1.")
+
+
+class ChannelScore(BaseModel):
+    channel: int = Field(description="Counted from 1.")
+    score: float | None = Field(description="Null if the channel had nothing to analyse.")
+
+
+class Event(BaseModel):
+    start_s: float
+    end_s: float
+    score: float = Field(description="That of the event's best window.")
+    channel: int = Field(description="The channel on which it scored highest.")
+
+
+class WindowScore(BaseModel):
+    start_s: float
+    end_s: float
+    score: float | None = Field(description="Null if the window was not analysed.")
+
+
+class AudioSummary(BaseModel):
+    duration_s: float
+    analysed_s: float = Field(description="The duration less silence, gaps and unreadable stretches.")
+    sample_rate: int
+    channels: int
+
+
+class Notice(BaseModel):
+    code: str
+    message: str
+
+
+class Result(BaseModel):
+    task: str
+    version: str
+    score: float = Field(
+        description="The fused score: the probability of the positive class, the probability of "
+        "`label` if there are more than two classes, or a value on the task's scale. "
+        "For a task with events it is that of the best window and channel."
+    )
+    label: str | None = Field(description="Null if the task predicts a value.")
+    threshold: float | None = Field(description="Null unless the task has two classes.")
+    probabilities: dict[str, float] | None = Field(
+        None, exclude_if=_absent, description="Only with more than two classes."
+    )
+    subsystems: dict[str, SubsystemScore]
+    channels: list[ChannelScore]
+    events: list[Event] = Field(description="Empty for a task that scores whole clips.")
+    windows: list[WindowScore] | None = Field(None, exclude_if=_absent, description="Only on request.")
+    audio: AudioSummary
+    notices: list[Notice]

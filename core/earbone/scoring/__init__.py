@@ -1,0 +1,1 @@
+"""The one scorer: blocks of audio -> runs of windows -> window scores -> a result."""

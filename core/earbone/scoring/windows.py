@@ -1,0 +1,46 @@
+"""Scores the windows of a run."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from earbone.grid import SHORTEST_S
+from earbone.model import Model
+from earbone.parts import Floats
+from earbone.scoring.runs import Run
+
+
+@dataclass(frozen=True)
+class ScoredWindows:
+    """Calibrated outputs, (channels, windows, outputs). They are NaN where `analysed_s` is 0."""
+
+    start_s: NDArray[np.float64]
+    end_s: NDArray[np.float64]
+    analysed_s: Floats
+    """(channels, windows)"""
+    subsystems: dict[str, Floats]
+    fused: Floats
+
+
+def usable_seconds(run: Run) -> Floats:
+    """(channels, windows): the audio in each window, or 0 if there is too little to analyse."""
+    rate = run.audio.shape[-1]
+    whole = ~np.isnan(run.audio.max(axis=-1))
+    per_second = np.full(whole.shape, rate, np.float32)
+    per_second[~whole] -= np.isnan(run.audio[~whole]).sum(axis=-1)
+    samples = run.windows.pool(per_second)
+    return np.where(samples >= int(SHORTEST_S * rate), samples / rate, 0).astype(np.float32)
+
+
+def score_run(model: Model, run: Run) -> ScoredWindows:
+    analysed_s = usable_seconds(run)
+    raw = model.raw_outputs(run.audio, run.windows, np.flatnonzero(analysed_s.any(axis=1)))
+    subsystems = model.fusion.calibrate(raw)
+    fused = model.fusion.fuse(subsystems)
+    analysed_s[np.isnan(fused[..., 0])] = 0
+    for outputs in (fused, *subsystems.values()):
+        outputs[analysed_s == 0] = np.nan
+    start_s = run.start_s + run.windows.step_s * np.arange(run.windows.count, dtype=np.float64)
+    end_s = np.minimum(start_s + run.windows.window_s, run.end_s).round(3)
+    return ScoredWindows(start_s, end_s, analysed_s, subsystems, fused)
