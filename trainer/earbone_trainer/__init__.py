@@ -1,0 +1,1 @@
+"""Turns labelled audio into bundles."""

@@ -1,0 +1,65 @@
+"""Scores labelled clips with a saved bundle, exactly as the service would."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from earbone.audio.blocks import Block
+from earbone.audio.intake import Intake
+from earbone.bundle.manifest import Manifest
+from earbone.errors import AudioError
+from earbone.parallel import ordered_map, usable_cores
+from earbone.predictor import Predictor
+from earbone.scoring.summary import Summary
+from earbone_trainer.cache import Cache
+from earbone_trainer.corpus.clips import Clip, load_clips, short_digests
+from earbone_trainer.corpus.layouts import read_listing
+from earbone_trainer.errors import DataError, refuse_if_any
+from earbone_trainer.progress import progress, say
+from earbone_trainer.reporting.metrics import Predictions
+
+
+def predict_clips(manifest: Manifest, clips: Sequence[Clip], sample_rate: int | None = None) -> Predictions:
+    """With `sample_rate`, as if the clips had been recorded at that rate."""
+    model, predictor = manifest.model, Predictor(manifest)
+
+    def scores_of(clip: Clip) -> np.ndarray:
+        blocks: Iterable[Block] = clip.blocks()
+        if sample_rate:
+            blocks = (Block(piece, sample_rate) for piece in Intake(sample_rate).conform(blocks))
+        summary = Summary(model, model.threshold, keep_windows=False)
+        try:
+            predictor.score_into(summary, blocks)
+        except AudioError as error:
+            raise DataError(f"{clip.row.place}: {error}") from error
+        return summary.scores()
+
+    scored = progress(ordered_map(scores_of, clips, usable_cores()), "Scoring", len(clips))
+    fused, *subsystems = np.stack(list(scored), axis=1)
+    by_name = dict(zip(model.fusion.calibrations, subsystems, strict=True))
+    return Predictions(clips, model.target, model.threshold, fused, by_name)
+
+
+def clips_to_evaluate(manifest: Manifest, data: Path, split: str | None, cache: Cache) -> tuple[list[Clip], str]:
+    """The clips of a split, and what to call them.
+
+    By default that is devel or else test. In a table with neither, it is every clip that is new to the bundle.
+    """
+    listing, model = read_listing(data), manifest.model
+    stated = {row.split for row in listing.rows}
+    split = split or next((name for name in ("devel", "test") if name in stated), None)
+    rows = [row for row in listing.rows if split in (None, "all", row.split)]
+    if not rows and not listing.problems:
+        known = ", ".join(sorted(filter(None, stated))) or "none"
+        raise DataError(f"{data} has no rows in the split '{split}'. Its splits are: {known}.")
+    clips = load_clips(rows, model.target, model.embedder.grid.sample_rate, cache, listing.problems)
+    refuse_if_any(listing.problems)
+    seen = np.isin(short_digests(clips), manifest.training.clip_digests)
+    title = "All rows" if split in (None, "all") else f"The {split} split"
+    if split is None and seen.any() and not seen.all():
+        say(f"Leaving out {seen.sum()} clips that the bundle was fitted on. To include them: --split all")
+        return [clip for clip, old in zip(clips, seen, strict=True) if not old], "Rows new to the bundle"
+    if seen.any():
+        title += f" (flattered: the bundle was fitted or tuned on {seen.sum()} of these clips)"
+    return clips, title

@@ -1,0 +1,1 @@
+"""Training examples: balanced, augmented windows drawn from clips."""

@@ -1,0 +1,1 @@
+"""Fits a recipe's stages. Each kind of stage is a recipe class that can make the core's part."""

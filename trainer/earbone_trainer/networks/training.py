@@ -1,0 +1,77 @@
+"""The training loop that every network shares."""
+
+import math
+from collections.abc import Callable, Iterable
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from earbone.backends import Linear
+from earbone.errors import EarboneError
+from earbone.target import Target, Value
+from earbone_trainer.networks.schedule import Schedule
+from earbone_trainer.progress import progress
+
+DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+_WARM_UP = 0.1
+
+
+def mixed_precision() -> torch.autocast:
+    """bfloat16 where the hardware has it. Emulated, it is far slower than float32."""
+    if DEVICE.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        native = torch.cpu._is_avx512_bf16_supported()
+    return torch.autocast(DEVICE.type, torch.bfloat16, enabled=native)
+
+
+class Head(nn.Module):
+    """The fully connected layer that a network learns through."""
+
+    def __init__(self, features: int, target: Target, schedule: Schedule) -> None:
+        super().__init__()
+        self.dropout, self.linear = nn.Dropout(schedule.dropout), nn.Linear(features, target.outputs)
+        self._target, self._smoothing = target, schedule.label_smoothing
+
+    def loss(self, embeddings: Tensor, targets: Tensor) -> Tensor:
+        outputs, target = self.linear(self.dropout(embeddings.float())), self._target
+        if isinstance(target, Value):
+            centred = 2 * (targets - target.lowest) / (target.highest - target.lowest) - 1
+            return functional.mse_loss(outputs[:, 0], centred)
+        if target.outputs == 1:
+            outputs = functional.pad(outputs, (1, 0))
+        return functional.cross_entropy(outputs, targets.long(), label_smoothing=self._smoothing)
+
+    def back_end(self) -> Linear:
+        return Linear(weights=self.linear.weight.numpy(force=True).T, bias=self.linear.bias.numpy(force=True))
+
+
+def optimise(
+    modules: Iterable[nn.Module], loss_at: Callable[[int], Tensor], schedule: Schedule, steps: int, title: str
+) -> None:
+    """Train on the loss of each step, and leave the modules on the CPU in evaluation mode."""
+    whole = nn.ModuleList(modules).to(DEVICE).train()
+    rate, decay = schedule.learning_rate, schedule.weight_decay
+    optimiser: torch.optim.Optimizer
+    if schedule.optimiser == "sgd":
+        optimiser = torch.optim.SGD(whole.parameters(), rate, momentum=0.9, nesterov=True, weight_decay=decay)
+    else:
+        optimiser = torch.optim.AdamW(whole.parameters(), rate, weight_decay=decay, fused=True)
+    for step in progress(range(steps), title, steps):
+        optimiser.param_groups[0]["lr"] = rate * rate_factor(schedule, step, steps)
+        loss = loss_at(step)
+        if not loss.isfinite():
+            raise EarboneError("training_diverged", f"{title} diverged. Lower the recipe's learning_rate.")
+        optimiser.zero_grad()
+        torch.autograd.backward(loss)
+        optimiser.step()
+    whole.cpu().eval()
+
+
+def rate_factor(schedule: Schedule, step: int, steps: int) -> float:
+    if schedule.optimiser == "sgd":
+        return 0.1 ** (5 * step // (2 * steps))
+    done = (step + 0.5) / steps
+    return min(done / _WARM_UP, (1 + math.cos(math.pi * (done - _WARM_UP) / (1 - _WARM_UP))) / 2)
