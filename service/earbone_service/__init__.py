@@ -1,0 +1,1 @@
+"""Runs bundles: the HTTP API and the `earbone` command."""

@@ -1,0 +1,89 @@
+"""`POST /predict/{task}`"""
+
+import asyncio
+from typing import Annotated
+
+from fastapi import APIRouter, Path, Query, Request, Response
+
+from earbone.audio.decode import decode
+from earbone.result import Result
+from earbone_service.api.errors import documented
+from earbone_service.api.state import CurrentService
+from earbone_service.api.upload import check_size, receive_upload
+from earbone_service.api.workers import Interest
+from earbone_service.format_names import Format
+from earbone_service.formats import Writer
+
+router = APIRouter()
+
+TaskPath = Annotated[str, Path(description="orca, cold, sleepiness or a task of your own.", examples=["orca"])]
+VersionQuery = Annotated[str | None, Query(description="A bundle's version. By default the active one.")]
+
+_AUDIO = {"type": "string", "format": "binary"}
+_BODY = {
+    "required": True,
+    "description": "One audio file: WAV, FLAC, AIFF, MP3, AAC, Ogg or WebM.",
+    "content": {
+        "multipart/form-data": {"schema": {"type": "object", "required": ["file"], "properties": {"file": _AUDIO}}},
+        "application/octet-stream": {"schema": _AUDIO},
+    },
+}
+_EXAMPLE = {
+    "task": "orca",
+    "version": "20270104-5be1c07d",
+    "score": 0.96,
+    "label": "orca",
+    "threshold": 0.7,
+    "subsystems": {
+        "logmel-resnet-svm": {"score": 0.97, "weight": 0.9},
+        "mfcc-fisher-svm": {"score": 0.6, "weight": 0.1},
+    },
+    "channels": [{"channel": 1, "score": 0.12}, {"channel": 2, "score": 0.96}],
+    "events": [{"start_s": 4.0, "end_s": 9.0, "score": 0.96, "channel": 2}],
+    "audio": {"duration_s": 20.0, "analysed_s": 20.0, "sample_rate": 48000, "channels": 2},
+    "notices": [],
+}
+_TEXT = {"schema": {"type": "string"}}
+_ANSWERS = {"application/json": {"example": _EXAMPLE}, "text/csv": _TEXT, "text/plain": _TEXT}
+
+
+@router.post(
+    "/predict/{task}",
+    summary="Score a recording",
+    response_model=Result,
+    responses={200: {"content": _ANSWERS}, **documented(401, 404, 408, 413, 415, 422, 503)},
+    openapi_extra={"requestBody": _BODY},
+)
+async def predict(
+    request: Request,
+    service: CurrentService,
+    task: TaskPath,
+    version: VersionQuery = None,
+    windows: Annotated[bool, Query(description="Give each window's score too.")] = False,
+    threshold: Annotated[float | None, Query(ge=0, le=1, description="By default the bundle's own.")] = None,
+    form: Annotated[Format, Query(alias="format", description="Raven and Audacity list events.")] = Format.JSON,
+) -> Response:
+    """Fused and per-subsystem scores, each channel's score, and timed events.
+
+    With a format other than JSON, the header `X-Earbone-Notices` has the codes of any notices.
+    """
+    check_size(int(request.headers.get("content-length", 0)), service.settings)
+    with service.workers.place():
+        predictor = await asyncio.to_thread(service.registry.get, task, version)
+        threshold = predictor.checked_threshold(threshold)
+        writer = Writer(form, predictor.manifest.model, windows=windows)
+        async with receive_upload(request, service.settings) as upload:
+
+            def score(interest: Interest) -> Response:
+                blocks, limits = interest.while_wanted(decode(upload.file)), service.settings.limits
+                result = predictor.predict_blocks(blocks, threshold=threshold, windows=windows, limits=limits)
+                service.metrics.audio.labels(task, result.version).inc(result.audio.analysed_s)
+                if form == Format.JSON:
+                    return Response(result.model_dump_json(), media_type="application/json")
+                return Response(
+                    writer.header() + writer.write(upload.name, result),
+                    headers={"X-Earbone-Notices": ",".join(notice.code for notice in result.notices)},
+                    media_type="text/csv" if form == Format.CSV else "text/plain",
+                )
+
+            return await service.workers.run(request, score)

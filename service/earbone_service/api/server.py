@@ -1,0 +1,51 @@
+"""Builds the application and runs it."""
+
+import logging
+from pathlib import Path
+
+import uvicorn
+from fastapi import Depends, FastAPI
+
+import earbone
+from earbone.bundle.store import Store
+from earbone_service.api import predict, status
+from earbone_service.api.errors import answer_errors
+from earbone_service.api.observe import JsonLines, Metrics, Observe
+from earbone_service.api.state import Service, require_key
+from earbone_service.api.workers import Workers
+from earbone_service.registry import Registry
+from earbone_service.settings import Settings
+
+
+def create_app(store: Store, settings: Settings) -> FastAPI:
+    registry, workers, metrics = Registry(store), Workers(settings.workers, settings.queue), Metrics()
+    metrics.admitted.set_function(lambda: workers.admitted)
+    app = FastAPI(
+        title="Earbone",
+        version=earbone.__version__,
+        summary="Scores audio for orca activity, a cold or sleepiness.",
+        redoc_url=None,
+    )
+    app.state.service = Service(settings, registry, workers, metrics, registry.load_all())
+    guards = [Depends(require_key)] if settings.api_key else []
+    app.include_router(predict.router, dependencies=guards)
+    app.include_router(status.guarded, dependencies=guards)
+    app.include_router(status.public)
+    app.add_middleware(Observe, metrics=metrics)
+    answer_errors(app)
+    return app
+
+
+def run_server(host: str, port: int, models: Path) -> None:
+    settings = Settings.from_environment()
+    handler = logging.StreamHandler()
+    handler.setFormatter(JsonLines())
+    logging.basicConfig(level=logging.INFO, handlers=[handler])
+    uvicorn.run(
+        create_app(Store(models), settings),
+        host=host,
+        port=port,
+        log_config=None,
+        access_log=False,
+        timeout_graceful_shutdown=settings.shutdown_timeout_s,
+    )

@@ -1,0 +1,81 @@
+"""Receives an upload into a nameless temporary file, within limits."""
+
+import asyncio
+from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from tempfile import SpooledTemporaryFile
+from typing import BinaryIO, NamedTuple, cast
+
+from fastapi import Request
+from python_multipart.exceptions import FormParserError
+from starlette.datastructures import UploadFile
+from starlette.formparsers import MultiPartException, MultiPartParser
+from starlette.requests import ClientDisconnect
+
+from earbone_service.api.errors import RequestError
+from earbone_service.settings import Settings
+
+_IN_MEMORY_BYTES = 2**20
+_HOW_TO_SEND = "Send one file in the field 'file' (curl -F file=@a.wav), or the audio as the whole body."
+
+
+class Upload(NamedTuple):
+    name: str
+    file: BinaryIO
+
+
+def client_left() -> RequestError:
+    return RequestError(499, "client_left", "The client closed the connection.")
+
+
+def check_size(size: int, settings: Settings) -> None:
+    if size > settings.max_upload_bytes:
+        cause = f"The upload is larger than the limit of {settings.max_upload_bytes} bytes."
+        raise RequestError(413, "too_large", f"{cause} Split it, compress it as FLAC, or use `earbone predict`.")
+
+
+async def _chunks(request: Request, settings: Settings) -> AsyncGenerator[bytes, None]:
+    size, stream = 0, request.stream()
+    while True:
+        try:
+            async with asyncio.timeout(settings.upload_timeout_s):
+                chunk = await anext(stream, None)
+        except TimeoutError:
+            cause = f"No data came for {settings.upload_timeout_s:g} s."
+            raise RequestError(408, "upload_stalled", f"{cause} Send the file again.") from None
+        except ClientDisconnect:
+            raise client_left() from None
+        if chunk is None:
+            return
+        check_size(size := size + len(chunk), settings)
+        yield chunk
+
+
+@asynccontextmanager
+async def receive_upload(request: Request, settings: Settings) -> AsyncIterator[Upload]:
+    async with AsyncExitStack() as stack:
+        try:
+            upload = await _receive(request, _chunks(request, settings), stack)
+        except (MultiPartException, FormParserError) as error:
+            cause = f"The form cannot be read: {str(getattr(error, 'message', error)).rstrip('.')}."
+            raise RequestError(422, "invalid_form", f"{cause} {_HOW_TO_SEND}") from error
+        except OSError as error:
+            raise RequestError(503, "no_room", f"The upload cannot be held: {error.strerror}. Try later.") from error
+        yield upload
+
+
+async def _receive(request: Request, chunks: AsyncGenerator[bytes, None], stack: AsyncExitStack) -> Upload:
+    if request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
+        form = await MultiPartParser(request.headers, chunks, max_files=1, max_fields=8).parse()
+        stack.push_async_callback(form.close)
+        if not isinstance(part := form.get("file"), UploadFile):
+            raise RequestError(422, "invalid_form", f"The form has no file named 'file'. {_HOW_TO_SEND}")
+        if misplaced := sorted(set(form) & {"version", "windows", "threshold", "format"}):
+            raise RequestError(
+                422, "invalid_form", f"Put '{misplaced[0]}' in the query (?{misplaced[0]}=...), not the form."
+            )
+        return Upload(part.filename or "upload", part.file)
+    file = stack.enter_context(SpooledTemporaryFile(_IN_MEMORY_BYTES))  # noqa: SIM115
+    async for chunk in chunks:
+        file.write(chunk)
+    return Upload("upload", cast("BinaryIO", file))

@@ -1,0 +1,60 @@
+"""The threads that score, and the bounded queue in front of them."""
+
+import asyncio
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+from fastapi import Request
+
+from earbone_service.api.errors import RequestError
+from earbone_service.api.upload import client_left
+
+Item = TypeVar("Item")
+
+
+class Interest(threading.Event):
+    """Set once nobody is waiting for the answer."""
+
+    def while_wanted(self, items: Iterable[Item]) -> Iterator[Item]:
+        for item in items:
+            if self.is_set():
+                raise client_left()
+            yield item
+
+
+class Workers:
+    def __init__(self, count: int, queue: int) -> None:
+        self.admitted = 0
+        self._places = count + queue
+        self._pool = ThreadPoolExecutor(count, "score")
+
+    @contextmanager
+    def place(self) -> Iterator[None]:
+        """Held from before the body is read until the answer, so that it bounds disk use too."""
+        if self.admitted >= self._places:
+            raise RequestError(503, "busy", "The queue is full. Try again after the time in Retry-After.")
+        self.admitted += 1
+        try:
+            yield
+        finally:
+            self.admitted -= 1
+
+    async def run(self, request: Request, work: Callable[[Interest], Item]) -> Item:
+        """Do the work for a request whose body has been read. It is stopped if the client leaves."""
+        interest = Interest()
+        job = self._pool.submit(work, interest)
+        outcome, leaving = asyncio.wrap_future(job), asyncio.ensure_future(request.receive())
+        either: list[asyncio.Future[Any]] = [outcome, leaving]
+        try:
+            await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            interest.set()
+            leaving.cancel()
+            if not job.cancel() and not outcome.done():
+                await asyncio.wait([outcome])  # the upload must stay open until the thread lets go
+        if job.cancelled():
+            raise client_left()
+        return outcome.result()

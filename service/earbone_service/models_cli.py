@@ -1,0 +1,78 @@
+"""The `earbone models` commands."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Context, Exit, Option
+
+from earbone.command import DEFAULT_MODELS, Command, ModelsOption
+from earbone.errors import EarboneError
+
+app = Command("List, check and choose bundles.")
+
+TaskArgument = Annotated[str, Argument(metavar="TASK")]
+
+
+@app.callback()
+def _models_before_the_command(context: Context, models: ModelsOption = DEFAULT_MODELS) -> None:
+    context.default_map = {name: {"models": models} for name in ("list", "show", "verify", "use")}
+
+
+@app.command("list")
+def list_versions(models: ModelsOption = DEFAULT_MODELS) -> None:
+    """List every version of every task. A star marks the active ones."""
+    from earbone.bundle.store import Store
+
+    store = Store(models)
+    for task in store.tasks():
+        for version, folder in store.versions(task).items():
+            print(f"{'*' if version == store.active(task) else ' '} {task}  {version}  {folder}")
+
+
+@app.command()
+def show(
+    task: TaskArgument,
+    version: Annotated[str | None, Option(help="By default the active one.")] = None,
+    as_json: Annotated[bool, Option("--json", help="Print what /models/TASK gives.")] = False,
+    models: ModelsOption = DEFAULT_MODELS,
+) -> None:
+    """Print a bundle's model card."""
+    from earbone.bundle.folder import CARD
+    from earbone.bundle.store import Store
+    from earbone_service.catalogue import describe_task
+    from earbone_service.registry import Registry
+
+    registry = Registry(Store(models))
+    registry.version(task, version)
+    if as_json:
+        print(describe_task(registry, task, version).model_dump_json(indent=2))
+    else:
+        print(Path(registry.store.locate(task, version), CARD).read_text("utf-8"), end="")
+
+
+@app.command()
+def verify(models: ModelsOption = DEFAULT_MODELS) -> None:
+    """Check every bundle's checksums and probe. The exit status is 1 if any fails."""
+    from earbone.bundle.store import Store
+
+    store, all_sound = Store(models), True
+    for task in store.tasks():
+        for version in dict.fromkeys([*store.versions(task), store.active(task)]):
+            try:
+                store.load(task, version)
+                print(f"ok      {task}  {version}")
+            except EarboneError as error:
+                all_sound = False
+                print(f"FAILED  {task}  {version}  {error}")
+    raise Exit(0 if all_sound else 1)
+
+
+@app.command()
+def use(
+    task: TaskArgument, version: Annotated[str, Argument(metavar="VERSION")], models: ModelsOption = DEFAULT_MODELS
+) -> None:
+    """Make a version the active one. A running service follows at its next request."""
+    from earbone.bundle.store import Store
+
+    Store(models).use(task, version)
+    print(f"{task} now uses {version}.")
