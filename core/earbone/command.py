@@ -38,3 +38,7 @@ class Command(typer.Typer):
             return super().__call__(*args, **kwargs)
         except EarboneError as error:
             sys.exit(f"Error: {error}")
+        except OSError as error:
+            if not error.filename:
+                raise
+            sys.exit(f"Error: {error.filename}: {error.strerror}.")

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
 from earbone.parts import Floats, Part
@@ -33,6 +34,11 @@ class Windows:
             operation(reached, more, out=reached)
         return pooled
 
+    def mean(self, values: Floats, usable: NDArray[np.bool_]) -> Floats:
+        """Of (channels, seconds, frames, dimensions) over each window's usable frames; NaN if it has none."""
+        count = self.pool(usable.sum(axis=2, dtype=np.float32))
+        return self.pool(np.where(usable, values, 0).sum(axis=2)) / np.where(count > 0, count, np.nan)
+
     def _nth_second(self, per_second: Floats, offset: int) -> Floats:
         return per_second[:, self.first_s + offset :: self.step_s][:, : self.count]
 
@@ -43,6 +49,8 @@ class Grid(Part):
     sample_rate: int = Field(ge=1000, le=384_000)
     window_s: int = Field(ge=1, le=60)
     step_s: int = Field(ge=1)
+    shared: bool = False
+    """Windows share their work and see their neighbours. Otherwise each is scored by itself."""
 
     @model_validator(mode="after")
     def _covers_all_audio(self) -> Self:

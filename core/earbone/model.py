@@ -1,6 +1,6 @@
 """A trained model: front ends, encoders, back ends and their fusion."""
 
-from collections.abc import Iterable
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Literal
 
@@ -10,7 +10,7 @@ from earbone.backends import BackEnd
 from earbone.blas import one_blas_thread
 from earbone.encoders import Encoder
 from earbone.frontends import FrontEnd
-from earbone.frontends.chain import Frames, lineage
+from earbone.frontends.chain import Frames, whole_context
 from earbone.fusion import Fusion
 from earbone.grid import Grid, Windows
 from earbone.parts import Context, Floats, Part
@@ -27,17 +27,34 @@ class Embedder(Part):
     encoders: dict[str, Encoder]
 
     @cached_property
-    def context(self) -> Context:
-        """The audio around a window that its embeddings depend on."""
-        chains = [(e, *lineage(self.front_ends, e.source).values()) for e in self.encoders.values()]
-        reaches = [np.sum([part.context for part in chain], axis=0) for chain in chains]
-        return Context(*np.max(reaches, axis=0).tolist())
+    def context(self) -> Context | None:
+        """The audio around a window that its embeddings depend on. None if each window stands alone."""
+        if not self.grid.shared:
+            return None
+        return Context.widest([whole_context(self.front_ends, encoder) for encoder in self.encoders.values()])
+
+    @property
+    def channels(self) -> int:
+        """How many channels are heard together."""
+        return max(encoder.channels for encoder in self.encoders.values())
 
     def __call__(self, audio: Floats, windows: Windows) -> dict[str, Floats]:
         """(channels, seconds, samples) -> (channels, windows, dimensions) from each encoder."""
         frames = Frames(self.front_ends, audio)
         with one_blas_thread():
             return {name: encoder(frames[encoder.source], windows) for name, encoder in self.encoders.items()}
+
+    def by_group(
+        self, audio: Floats, windows: Windows, live: Sequence[int]
+    ) -> Iterator[tuple[Sequence[int], dict[str, Floats]]]:
+        """The live channels and their embeddings, as few at a time as can be, to stay in the processor's cache.
+
+        A group that is short of channels is filled by repeating its own.
+        """
+        for start in range(0, len(live), self.channels):
+            group = live[start : start + self.channels]
+            heard = audio[group[0], None] if self.channels == 1 else audio[np.resize(group, self.channels)]
+            yield group, {name: rows[: len(group)] for name, rows in self(heard, windows).items()}
 
 
 class Subsystem(Part):
@@ -55,13 +72,12 @@ class Model(Part):
     band_hz: float | None = None
     """Audio that does not reach this frequency gets a notice."""
 
-    def raw_outputs(self, audio: Floats, windows: Windows, channels: Iterable[int]) -> dict[str, Floats]:
-        """Each back end's (channels, windows, outputs), and NaN for the channels not named."""
+    def raw_outputs(self, audio: Floats, windows: Windows, live: Sequence[int]) -> dict[str, Floats]:
+        """Each back end's (channels, windows, outputs), and NaN for the channels that are not live."""
         shape = (len(audio), windows.count, self.target.outputs)
         outputs = {name: np.full(shape, np.nan, np.float32) for name in self.subsystems}
         with one_blas_thread():
-            for channel in channels:  # one at a time, to stay in the processor's cache
-                embeddings = self.embedder(audio[channel, None], windows)
+            for group, embeddings in self.embedder.by_group(audio, windows, live):
                 for name, subsystem in self.subsystems.items():
-                    outputs[name][channel] = subsystem.back_end(embeddings[subsystem.encoder][0])
+                    outputs[name][group] = subsystem.back_end(embeddings[subsystem.encoder])
         return outputs

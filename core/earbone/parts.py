@@ -25,6 +25,10 @@ class Context(NamedTuple):
     before_s: int
     after_s: int
 
+    @classmethod
+    def widest(cls, contexts: "list[Context]") -> "Context":
+        return cls(*map(max, zip((0, 0), *contexts, strict=True))) if contexts else cls(0, 0)
+
 
 def _store(content: bytes, suffix: str, info: SerializationInfo[Any]) -> str:
     name = hashlib.sha256(content).hexdigest()[:12] + suffix

@@ -64,6 +64,10 @@ class Predictor:
         summary = Summary(model, self.checked_threshold(threshold), keep_windows=windows)
         health = self.score_into(summary, blocks, threads=threads, limits=limits)
         notices = [*manifest.notices, *health.notices(model.band_hz)]
+        if (together := model.embedder.channels) > 1 and health.live_channels != together:
+            cause = f"The bundle hears {together} channels together, and the audio has {health.live_channels} live."
+            message = f"{cause} They were scored in groups of {together}, filled up by repeats."
+            notices.append(Notice(code="channel_count", message=message))
         return summary.result(manifest.task, manifest.version, health.summary(), notices)
 
     def score_into(

@@ -2,9 +2,9 @@
 
 import csv
 import io
-import re
 from collections.abc import Iterable, Sequence
 
+from earbone.cells import file_cell, label_cell
 from earbone.errors import ParameterError
 from earbone.model import Model
 from earbone.result import Result
@@ -14,16 +14,6 @@ _RAVEN_COLUMNS = (
     *("Selection", "View", "Channel", "Begin Time (s)", "End Time (s)", "Low Freq (Hz)", "High Freq (Hz)"),
     *("Begin Path", "File Offset (s)", "Annotation", "Score"),
 )
-_NOT_TEXT = re.compile(r"\s*[=+\-@]|[\d\s.,:/eE%+-]+$")  # what a spreadsheet would compute or convert
-
-
-def _file_cell(name: str) -> str:
-    """`./` keeps a name text in a spreadsheet, and it still names the same file."""
-    return f"./{name}" if _NOT_TEXT.match(name) and not name.startswith("/") else name
-
-
-def _label_cell(label: str | None) -> str:
-    return f"'{label}" if label and re.match(r"\s*[=+\-@](?!\d+$)", label) else label or ""
 
 
 def printable(text: str) -> str:
@@ -61,11 +51,11 @@ class Writer:
         return "file,start_s,end_s,score,channel,label\n" if self._model.scope == "events" else "file,score,label\n"
 
     def write(self, file: str, result: Result) -> str:
-        label = _label_cell(result.label)
+        label = label_cell(result.label)
         if self._form == Format.CSV:
-            return _lines([_file_cell(file), *row] for row in self._csv_rows(result, label))
+            return _lines([file_cell(file), *row] for row in self._csv_rows(result, label))
         if self._form == Format.RAVEN:
-            return self._raven(_file_cell(printable(file)), result, label)
+            return self._raven(file_cell(printable(file)), result, label)
         if self._form == Format.AUDACITY:
             return _lines(([f"{e.start_s:.6f}", f"{e.end_s:.6f}", label] for e in result.events), "\t")
         return _table(file, result)

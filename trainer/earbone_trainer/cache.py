@@ -31,6 +31,11 @@ def digest(*things: object) -> str:
     return hashlib.sha256(json.dumps(things, default=plain, sort_keys=True).encode()).hexdigest()[:32]
 
 
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 class Cache:
     def __init__(self, folder: Path, limit_bytes: float) -> None:
         self._folder = folder / f"earbone-{earbone.__version__}"

@@ -1,10 +1,11 @@
-"""The `earbone-train` command. Its work is imported late, so that `--help` is quick."""
+"""The `earbone-train` command line. The work is imported late, so that `--help` is quick."""
 
 from __future__ import annotations
 
 import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -13,80 +14,83 @@ from typer import Argument, Option
 
 from earbone.command import DEFAULT_MODELS, Command, ModelsOption
 from earbone.errors import EarboneError
-from earbone_trainer.progress import say
+from earbone_trainer.corpus.rows import Source
 
 if TYPE_CHECKING:
     from earbone_trainer.cache import Cache
 
 app = Command("Turn labelled audio into model bundles.")
 
-RecipeArgument = Annotated[str, Argument(metavar="RECIPE", help="A built-in recipe's name, or a TOML file.")]
-DataOption = Annotated[Path, Option(metavar="PATH", help="A label table, or a corpus's folder.")]
-SetOption = Annotated[
+RecipeName = Annotated[
+    str,
+    Argument(
+        metavar="RECIPE", help="A TOML file, or orca, cold, sleepiness, quick, orca-2019, sleepiness-2019 or cold-2017."
+    ),
+]
+Task = Annotated[str, Argument(metavar="TASK")]
+Data = Annotated[Path, Option(metavar="PATH", help="A label table, an annotation file, or a corpus's folder.")]
+Audio = Annotated[Path | None, Option(metavar="DIR", help="Where the audio is, if not where the layout has it.")]
+Recordings = Annotated[str, Option(metavar="PATTERN", help="Which of Coswara's recordings to use.")]
+Skip = Annotated[bool, Option("--skip-unusable", help="List the rows that cannot be used, and go on without them.")]
+Settings = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change the recipe, as in tuning.folds=5.")
 ]
-CacheOption = Annotated[
+Only = Annotated[list[str] | None, Option(metavar="PATTERN", help="Keep only these subsystems, as in '*-fisher-svm'.")]
+AsJson = Annotated[bool, Option("--json", help="Print the figures as JSON.")]
+CacheFolder = Annotated[
     Path, Option("--cache", envvar="EARBONE_CACHE", metavar="DIR", help="For decoded audio and fitted stages.")
 ]
-CacheSizeOption = Annotated[
-    float, Option(envvar="EARBONE_CACHE_GIB", min=0, help="The cache is cut to this size after each run.")
-]
-_DEFAULT_CACHE, _DEFAULT_CACHE_GIB = Path("~/.cache/earbone"), 20
+CacheSize = Annotated[float, Option(envvar="EARBONE_CACHE_GIB", min=0, help="The cache is cut to this after a run.")]
+_CACHE, _CACHE_GIB = Path("~/.cache/earbone"), 20
+
+
+def _require_extra() -> None:
+    if not all(map(find_spec, ("librosa", "matplotlib", "sklearn"))):
+        remedy = "In the repository, run: pip install '.[train]'"
+        raise EarboneError("missing_extra", f"The training libraries are not installed. {remedy}")
 
 
 @contextmanager
 def _open_cache(folder: Path, size_gib: float) -> Iterator[Cache]:
-    if not all(map(find_spec, ("librosa", "sklearn"))):
-        remedy = "In the repository, run: pip install '.[train]'"
-        raise EarboneError("missing_extra", f"The training libraries are not installed. {remedy}")
+    _require_extra()
     from earbone_trainer.cache import Cache
 
     cache = Cache(folder.expanduser(), size_gib * 2**30)
     yield cache
-    cache.prune()
+    cache.prune()  # not after an interruption, so that the run can resume
 
 
 @app.command()
 def fit(
-    recipe_name: RecipeArgument,
-    data: DataOption,
+    recipe: RecipeName,
+    data: Data,
     task: Annotated[str | None, Option(metavar="NAME", help="By default the recipe's own.")] = None,
-    settings: SetOption = None,
     about: Annotated[
         Path | None, Option(metavar="FILE", help="TOML for the model card: data, credit, terms and limits.")
     ] = None,
+    settings: Settings = None,
+    only: Only = None,
+    audio: Audio = None,
+    recordings: Recordings = Source.recordings,
+    skip_unusable: Skip = False,
     models: ModelsOption = DEFAULT_MODELS,
-    cache_folder: CacheOption = _DEFAULT_CACHE,
-    cache_gib: CacheSizeOption = _DEFAULT_CACHE_GIB,
+    cache_folder: CacheFolder = _CACHE,
+    cache_gib: CacheSize = _CACHE_GIB,
 ) -> None:
-    """Train a recipe and store the bundle."""
+    """Train a recipe. The bundle is stored with a report beside it, and predictions for any test rows."""
     with _open_cache(cache_folder, cache_gib) as cache:
         from earbone.bundle.store import Store
-        from earbone_trainer.corpus.prepare import prepare_corpus
-        from earbone_trainer.fit import fit_bundle
-        from earbone_trainer.recipe import load_recipe
-        from earbone_trainer.reporting.card import figures_table, load_about
+        from earbone_trainer import commands
+        from earbone_trainer.recipes.loading import load_recipe
 
-        recipe = load_recipe(recipe_name, [*(settings or []), *[f"task={task}"] * bool(task)])
-        store, notes = Store(models), load_about(about)
-        store.require_writable(recipe.task)
-        manifest, card = fit_bundle(recipe, prepare_corpus(recipe, data, cache), notes, cache)
-        is_active = store.add(manifest, card)
-    for notice in manifest.notices:
-        print(notice.message, end="\n\n")
-    print(*map(figures_table, manifest.metrics.values()), sep="\n\n", end="\n\n")
-    print(f"Saved {store.locate(manifest.task, manifest.version)}")
-    if is_active:
-        print(f"It is now the active bundle of '{manifest.task}'.")
-    else:
-        where = "" if models == DEFAULT_MODELS else f" --models {shlex.quote(str(models))}"
-        print(f"To serve it: earbone models use {manifest.task} {manifest.version}{where}")
+        loaded = load_recipe(recipe, [*(settings or []), *[f"task={task}"] * bool(task)], only or [])
+        commands.fit(loaded, Source(data, audio, recordings, skip_unusable), about, Store(models), cache)
 
 
 @app.command()
 def evaluate(
-    task: Annotated[str, Argument(metavar="TASK")],
-    data: DataOption,
+    task: Task,
+    data: Data,
     split: Annotated[
         str | None, Option(metavar="NAME", help="train, devel, test or all. By default devel, or else test.")
     ] = None,
@@ -94,22 +98,67 @@ def evaluate(
     sample_rate: Annotated[
         int | None, Option(metavar="HZ", min=1000, max=384_000, help="Score as if recorded at this rate.")
     ] = None,
-    as_json: Annotated[bool, Option("--json", help="Print the figures as JSON.")] = False,
+    report: Annotated[Path | None, Option(metavar="FILE", help="Write an HTML report.")] = None,
+    predictions: Annotated[Path | None, Option(metavar="FILE", help="Write each clip's prediction as CSV.")] = None,
+    as_json: AsJson = False,
+    audio: Audio = None,
+    recordings: Recordings = Source.recordings,
+    skip_unusable: Skip = False,
     models: ModelsOption = DEFAULT_MODELS,
-    cache_folder: CacheOption = _DEFAULT_CACHE,
-    cache_gib: CacheSizeOption = _DEFAULT_CACHE_GIB,
+    cache_folder: CacheFolder = _CACHE,
+    cache_gib: CacheSize = _CACHE_GIB,
 ) -> None:
     """Measure a stored bundle on labelled audio."""
     with _open_cache(cache_folder, cache_gib) as cache:
         from earbone.bundle.store import Store
-        from earbone_trainer.evaluate import clips_to_evaluate, predict_clips
-        from earbone_trainer.reporting.card import figures_table
-        from earbone_trainer.reporting.metrics import evaluation_of
+        from earbone_trainer import commands
 
-        manifest = Store(models).load(task, version)
-        clips, title = clips_to_evaluate(manifest, data, split, cache)
-        title += f", resampled to {sample_rate} Hz" * bool(sample_rate)
-        evaluation = evaluation_of(predict_clips(manifest, clips, sample_rate), title)
-    for notice in manifest.notices:
-        say(notice.message)
-    print(evaluation.model_dump_json() if as_json else figures_table(evaluation))
+        source = Source(data, audio, recordings, skip_unusable)
+        commands.evaluate(
+            Store(models),
+            task,
+            version,
+            source,
+            split,
+            cache,
+            sample_rate=sample_rate,
+            report=report,
+            submit=predictions,
+            as_json=as_json,
+        )
+
+
+@app.command()
+def crossval(
+    recipe: RecipeName,
+    data: Data,
+    folds: Annotated[int, Option(min=2, metavar="N", help="As many as there are groups leaves one out at a time.")] = 5,
+    report: Annotated[Path | None, Option(metavar="FILE", help="By default crossval-DATE-TIME.html.")] = None,
+    as_json: AsJson = False,
+    settings: Settings = None,
+    only: Only = None,
+    audio: Audio = None,
+    recordings: Recordings = Source.recordings,
+    skip_unusable: Skip = False,
+    models: Annotated[Path | None, Option(hidden=True)] = None,  # accepted as elsewhere, though nothing is stored
+    cache_folder: CacheFolder = _CACHE,
+    cache_gib: CacheSize = _CACHE_GIB,
+) -> None:
+    """Measure a recipe by cross-validation over whole groups. No bundle is stored."""
+    with _open_cache(cache_folder, cache_gib) as cache:
+        from earbone_trainer import commands
+        from earbone_trainer.recipes.loading import load_recipe
+
+        loaded, source = load_recipe(recipe, settings or [], only or []), Source(data, audio, recordings, skip_unusable)
+        report = report or Path(f"crossval-{datetime.now():%Y%m%d-%H%M%S}.html")
+        commands.crossval(loaded, source, folds, report, cache, as_json=as_json)
+
+
+@app.command()
+def example_data(task: Task, folder: Annotated[Path, Argument(metavar="DIR")]) -> None:
+    """Write a small synthetic corpus for orca, cold or sleepiness, to try the trainer on."""
+    _require_extra()
+    from earbone_trainer.example_data import write_example_corpus
+
+    write_example_corpus(task, folder)
+    print(f"Wrote synthetic clips. To train on them: earbone-train fit {task} --data {shlex.quote(str(folder))}")

@@ -1,8 +1,7 @@
 """The trainer's refusals."""
 
 from earbone.errors import EarboneError
-
-_MOST_LISTED = 200
+from earbone_trainer.progress import say
 
 
 class RecipeError(EarboneError):
@@ -15,10 +14,17 @@ class DataError(EarboneError):
         super().__init__("invalid_data", message)
 
 
-def refuse_if_any(problems: list[str]) -> None:
+def refuse_if_any(problems: list[str], remedy: str = "") -> None:
     """Report every problem at once, so that one round of mending is enough."""
     if problems:
-        lines = [f"The data has {len(problems)} problem{'s' * (len(problems) > 1)}:", *problems[:_MOST_LISTED]]
-        if len(problems) > _MOST_LISTED:
-            lines.append(f"... and {len(problems) - _MOST_LISTED} more.")
-        raise DataError("\n  ".join(lines))
+        lines = [f"The data has {len(problems)} problem{'s' * (len(problems) > 1)}:", *problems]
+        raise DataError("\n  ".join(lines) + f"\n{remedy}" * bool(remedy))
+
+
+def skip_or_refuse(unusable: list[str], conflicts: list[str], *, skip: bool) -> None:
+    """Rows that cannot be used may be left out if the user says so. Conflicts have to be mended."""
+    if not skip:
+        refuse_if_any(unusable + conflicts, "To go on without unusable rows, add --skip-unusable." * bool(unusable))
+    refuse_if_any(conflicts)
+    if unusable:
+        say("\n  ".join([f"Leaving out {len(unusable)} rows:", *unusable]))

@@ -1,7 +1,6 @@
 """Scores labelled clips with a saved bundle, exactly as the service would."""
 
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 
 import numpy as np
 
@@ -13,9 +12,12 @@ from earbone.parallel import ordered_map, usable_cores
 from earbone.predictor import Predictor
 from earbone.scoring.summary import Summary
 from earbone_trainer.cache import Cache
+from earbone_trainer.corpus.annotations import Names
 from earbone_trainer.corpus.clips import Clip, load_clips, short_digests
+from earbone_trainer.corpus.labels import TargetRecipe
 from earbone_trainer.corpus.layouts import read_listing
-from earbone_trainer.errors import DataError, refuse_if_any
+from earbone_trainer.corpus.rows import Source
+from earbone_trainer.errors import DataError, skip_or_refuse
 from earbone_trainer.progress import progress, say
 from earbone_trainer.reporting.metrics import Predictions
 
@@ -41,20 +43,24 @@ def predict_clips(manifest: Manifest, clips: Sequence[Clip], sample_rate: int | 
     return Predictions(clips, model.target, model.threshold, fused, by_name)
 
 
-def clips_to_evaluate(manifest: Manifest, data: Path, split: str | None, cache: Cache) -> tuple[list[Clip], str]:
+def clips_to_evaluate(manifest: Manifest, source: Source, split: str | None, cache: Cache) -> tuple[list[Clip], str]:
     """The clips of a split, and what to call them.
 
     By default that is devel or else test. In a table with neither, it is every clip that is new to the bundle.
     """
-    listing, model = read_listing(data), manifest.model
+    model, labels = manifest.model, getattr(manifest.model.target, "labels", ("noise", manifest.task))
+    listing = read_listing(source, Names(event=labels[-1], background=labels[0]))
+    merging = TargetRecipe(merge=manifest.training.recipe["target"]["merge"])
     stated = {row.split for row in listing.rows}
     split = split or next((name for name in ("devel", "test") if name in stated), None)
-    rows = [row for row in listing.rows if split in (None, "all", row.split)]
+    rows = [row for row in merging.merged(listing.rows) if split in (None, "all", row.split)]
     if not rows and not listing.problems:
         known = ", ".join(sorted(filter(None, stated))) or "none"
-        raise DataError(f"{data} has no rows in the split '{split}'. Its splits are: {known}.")
+        raise DataError(f"{source.path} has no rows in the split '{split}'. Its splits are: {known}.")
     clips = load_clips(rows, model.target, model.embedder.grid.sample_rate, cache, listing.problems)
-    refuse_if_any(listing.problems)
+    skip_or_refuse(listing.problems, [], skip=source.skip_unusable)
+    if not clips:
+        raise DataError(f"{source.path} has no usable rows.")
     seen = np.isin(short_digests(clips), manifest.training.clip_digests)
     title = "All rows" if split in (None, "all") else f"The {split} split"
     if split is None and seen.any() and not seen.all():

@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -9,7 +10,7 @@ import numpy as np
 
 import earbone
 from earbone.bundle.folder import content_digest, read_bundle, write_bundle
-from earbone.bundle.manifest import Evaluation, Manifest, Sample, Training
+from earbone.bundle.manifest import Manifest, Sample, Training
 from earbone.bundle.probe import Probe
 from earbone.result import Notice
 from earbone_trainer.cache import Cache
@@ -18,9 +19,9 @@ from earbone_trainer.corpus.prepare import Corpus
 from earbone_trainer.corpus.splits import Fold, by_split, make_folds, require_every_class
 from earbone_trainer.evaluate import predict_clips
 from earbone_trainer.fitting.model import Fit, fit_model
-from earbone_trainer.recipe import Recipe
+from earbone_trainer.recipes.recipe import Recipe
 from earbone_trainer.reporting.card import About, model_card
-from earbone_trainer.reporting.metrics import evaluation_of
+from earbone_trainer.reporting.metrics import Predictions, evaluation_of
 
 _SAMPLE_BYTES = 2**20
 _SYNTHETIC = Notice(
@@ -29,8 +30,16 @@ _SYNTHETIC = Notice(
 )
 
 
-def fit_bundle(recipe: Recipe, corpus: Corpus, about: About, cache: Cache) -> tuple[Manifest, str]:
-    """A bundle's manifest and its model card."""
+@dataclass(frozen=True)
+class Outcome:
+    manifest: Manifest
+    card: str
+    train: list[Clip]
+    devel: Predictions
+    test: list[Clip]
+
+
+def fit_bundle(recipe: Recipe, corpus: Corpus, about: About, cache: Cache) -> Outcome:
     target, tuning = corpus.target, recipe.tuning
     splits = by_split(corpus.clips, target, recipe.seed)
     fitted_on, devel = splits["train"], splits["devel"]
@@ -41,28 +50,39 @@ def fit_bundle(recipe: Recipe, corpus: Corpus, about: About, cache: Cache) -> tu
         folds, seen = make_folds(fitted_on, target, tuning.folds, recipe.seed), fitted_on
 
     fit = fit_model(recipe, target, fitted_on, folds, cache)
-    draft = _draft(recipe, corpus, about, fit, seen)
-    metrics = _measure(recipe, _saved_and_loaded(draft), devel)
+    draft = saved_and_loaded(draft_bundle(recipe, corpus, fit, seen))
+    predictions, title = predict_clips(draft, devel), _devel_title(recipe)
+    metrics = {"devel": evaluation_of(predictions, title)}
+    for rate in recipe.report_sample_rates:
+        resampled = predict_clips(draft, devel, rate)
+        metrics[f"devel_at_{rate}_hz"] = evaluation_of(resampled, f"{title}, resampled to {rate} Hz")
     if tuning.on == "folds":
         description = "Held-out folds of the train split, which chose the settings, fusion and threshold"
         metrics["folds"] = evaluation_of(fit.tuning, description)
     if tuning.refit_with_devel:
         fitted_on = fitted_on + devel
-        draft = _draft(recipe, corpus, about, fit_model(recipe, target, fitted_on, folds, cache), fitted_on)
+        fit = fit_model(recipe, target, fitted_on, folds, cache)
+        draft = draft_bundle(recipe, corpus, fit, fitted_on)
 
-    draft = draft.model_copy(update={"metrics": metrics})
+    samples = _samples(fit, recipe.seed)
+    draft = draft.model_copy(update={"metrics": metrics, "terms": about.terms.strip(), "samples": samples})
     version = f"{draft.created[:10].replace('-', '')}-{content_digest(draft)[:8]}"
     manifest = draft.model_copy(update={"version": version})
-    return manifest, model_card(manifest, about, fitted_on)
+    return Outcome(manifest, model_card(manifest, about, fitted_on), splits["train"], predictions, splits["test"])
 
 
-def _draft(recipe: Recipe, corpus: Corpus, about: About, fit: Fit, seen: Sequence[Clip]) -> Manifest:
+def notices_for(recipe: Recipe, corpus: Corpus) -> list[Notice]:
+    return [_SYNTHETIC] * corpus.synthetic + recipe.notices
+
+
+def draft_bundle(recipe: Recipe, corpus: Corpus, fit: Fit, seen: Sequence[Clip]) -> Manifest:
+    """Enough of a bundle to score with."""
     return Manifest(
         task=recipe.task,
         version="draft",
         created=datetime.now(UTC).isoformat(timespec="seconds"),
-        terms=about.terms.strip(),
-        notices=[_SYNTHETIC] * corpus.synthetic + recipe.notices,
+        terms="",
+        notices=notices_for(recipe, corpus),
         metrics={},
         training=Training(
             recipe=recipe.model_dump(mode="json"),
@@ -74,12 +94,14 @@ def _draft(recipe: Recipe, corpus: Corpus, about: About, fit: Fit, seen: Sequenc
         ),
         model=fit.model,
         probe=Probe.of(fit.model),
-        samples=_samples(fit, recipe.seed),
+        samples={},
     )
 
 
 def _samples(fit: Fit, seed: int) -> dict[str, Sample]:
-    samples, encoders = {}, fit.model.embedder.encoders
+    """For the encoders whose back ends were fitted on embeddings."""
+    subsystems = fit.stages.recipe.subsystems.values()
+    samples, encoders = {}, dict.fromkeys(part.encoder for part in subsystems if part.back_end.kind != "head")
     for name in encoders:
         embeddings, targets = fit.stages.examples(name)
         count = _SAMPLE_BYTES // (2 * embeddings.shape[1] * len(encoders))
@@ -90,21 +112,17 @@ def _samples(fit: Fit, seed: int) -> dict[str, Sample]:
     return samples
 
 
-def _saved_and_loaded(draft: Manifest) -> Manifest:
+def saved_and_loaded(draft: Manifest) -> Manifest:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch, draft.task, draft.version)
         write_bundle(folder, draft, card="")
         return read_bundle(folder)
 
 
-def _measure(recipe: Recipe, manifest: Manifest, devel: Sequence[Clip]) -> dict[str, Evaluation]:
+def _devel_title(recipe: Recipe) -> str:
     title = "The devel split"
     if recipe.tuning.on == "devel":
         title += " (flattered: it chose the settings and the fusion, as in the challenges)"
     if recipe.tuning.refit_with_devel:
         title += ", before the model was fitted again with it"
-    metrics = {"devel": evaluation_of(predict_clips(manifest, devel), title)}
-    for rate in recipe.report_sample_rates:
-        predictions = predict_clips(manifest, devel, rate)
-        metrics[f"devel_at_{rate}_hz"] = evaluation_of(predictions, f"{title}, resampled to {rate} Hz")
-    return metrics
+    return title

@@ -64,6 +64,10 @@ class Health:
         self._rates[sample_rate] = None
         return usable
 
+    @property
+    def live_channels(self) -> int:
+        return len(self._alive)
+
     def summary(self) -> AudioSummary:
         return AudioSummary(
             duration_s=round(self.duration_s, 3),

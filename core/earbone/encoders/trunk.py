@@ -6,9 +6,10 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from earbone.encoders.runtime import open_session
+from earbone.encoders.base import EncoderStage
 from earbone.grid import Windows
-from earbone.parts import Context, Floats, Graph, Part
+from earbone.parts import Context, Floats, Graph
+from earbone.runtime import open_session
 
 
 def as_images(frames: Floats) -> tuple[Floats, NDArray[np.bool_]]:
@@ -22,15 +23,18 @@ def as_images(frames: Floats) -> tuple[Floats, NDArray[np.bool_]]:
     return images, ~missing[:, 0]
 
 
-class Trunk(Part):
+class Trunk(EncoderStage):
     """An ONNX graph from (1, 1, frames, bins) to (1, steps, features), pooled by mean and maximum."""
 
     kind: Literal["trunk"] = "trunk"
-    source: str
     graph: Graph
     int8_error: float | None
     """How far quantising moved its output on real audio, relative to fp32. None if it is fp32."""
-    context: Context
+    reach: Context
+
+    @property
+    def context(self) -> Context:
+        return self.reach
 
     def __call__(self, frames: Floats, windows: Windows) -> Floats:
         images, usable = as_images(frames)
@@ -38,10 +42,9 @@ class Trunk(Part):
         steps = np.concatenate([self._session.run(None, {"frames": i[None]})[0] for i in images])
         steps = steps.reshape(*frames.shape[:2], -1, steps.shape[-1])
         usable = usable.reshape(*steps.shape[:3], -1).max(axis=-1, keepdims=True)
-        steps *= usable  # features follow a ReLU, so 0 is neutral for the maximum too
-        count = windows.pool(usable.sum(axis=2, dtype=np.float32))
-        mean = windows.pool(steps.sum(axis=2)) / np.where(count > 0, count, np.nan)
-        return np.concatenate([mean, windows.pool(steps.max(axis=2), np.maximum)], axis=-1)
+        # Features follow a ReLU, so 0 is neutral for the maximum.
+        highest = windows.pool((steps * usable).max(axis=2), np.maximum)
+        return np.concatenate([windows.mean(steps, usable), highest], axis=-1)
 
     @cached_property
     def _session(self) -> Any:

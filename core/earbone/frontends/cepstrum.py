@@ -3,17 +3,9 @@
 from typing import Literal
 
 import numpy as np
-from pydantic import Field
 
-from earbone.parts import Context, Floats, Part
-
-
-def dct_matrix(bands: int, coefficients: int) -> Floats:
-    """The first columns of the orthonormal DCT-II: (bands, coefficients)."""
-    angles = np.pi / bands * np.outer(np.arange(bands) + 0.5, np.arange(coefficients))
-    basis = np.sqrt(2 / bands) * np.cos(angles)
-    basis[:, 0] /= np.sqrt(2)
-    return np.asarray(basis, np.float32)
+from earbone.frontends.base import Stage
+from earbone.parts import Context, FloatArray, Floats
 
 
 def deltas(frames: Floats, reach: int) -> Floats:
@@ -33,22 +25,22 @@ def deltas(frames: Floats, reach: int) -> Floats:
     return slope
 
 
-class Cepstrum(Part):
-    """The DCT of log bands (the 2017 paper's equation 9), then deltas up to `delta_order`."""
+class Cepstrum(Stage):
+    """Log bands times a basis, such as the DCT of the 2017 paper's equations 8 and 9, and then deltas."""
 
     kind: Literal["cepstrum"] = "cepstrum"
-    source: str
-    coefficients: int = Field(20, gt=0)
-    delta_order: int = Field(2, ge=0, le=2)
-    delta_reach_frames: int = Field(2, ge=1, le=4)
+    basis: FloatArray | None
+    """(bands, coefficients). With None the frames are coefficients already."""
+    delta_order: int
+    delta_reach_frames: int
 
     @property
     def context(self) -> Context:
         return Context(1, 1) if self.delta_order else Context(0, 0)
 
     def __call__(self, decibels: Floats) -> Floats:
-        cepstra = decibels @ dct_matrix(decibels.shape[-1], self.coefficients)
-        orders = [cepstra.reshape(len(cepstra), -1, self.coefficients)]
+        cepstra = decibels if self.basis is None else decibels @ self.basis
+        orders = [cepstra.reshape(len(cepstra), -1, cepstra.shape[-1])]
         for _ in range(self.delta_order):
             orders.append(deltas(orders[-1], self.delta_reach_frames))
         return np.concatenate(orders, axis=-1).reshape(*decibels.shape[:3], -1)

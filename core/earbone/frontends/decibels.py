@@ -5,10 +5,11 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from earbone.parts import Context, Floats, Part
+from earbone.frontends.base import Stage
+from earbone.parts import Context, Floats
 
 
-class Decibels(Part):
+class Decibels(Stage):
     """Decibels above the mean of the surrounding seconds.
 
     With the `background` reference each band has its own mean, which also removes the recorder's
@@ -17,9 +18,8 @@ class Decibels(Part):
     """
 
     kind: Literal["decibels"] = "decibels"
-    source: str
     reference: Literal["background", "level"] = "background"
-    reach_s: int = Field(1, ge=0, le=30)
+    reach_s: int = Field(1, ge=0, le=60)
     range_db: float = Field(60.0, gt=0)
     """Bands this far under the loudest are flat, so that an empty band is not read as sound."""
     lowest_db: float = -120.0
@@ -45,7 +45,7 @@ class Decibels(Part):
 
     def _around(self, per_second: Floats) -> Floats:
         total = per_second.copy()
-        for distance in range(1, self.reach_s + 1):
+        for distance in range(1, min(self.reach_s + 1, per_second.shape[1])):
             total[:, distance:] += per_second[:, :-distance]
             total[:, :-distance] += per_second[:, distance:]
         return total

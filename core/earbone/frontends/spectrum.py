@@ -7,19 +7,19 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from pydantic import Field
 
-from earbone.parts import Context, FloatArray, Floats, Part
+from earbone.frontends.base import Stage
+from earbone.parts import Context, FloatArray, Floats
 
 _SECONDS_IN_CACHE = 4
 
 
-class Spectrum(Part):
+class Spectrum(Stage):
     """|STFT|^2 / fft_size^2 through a filter bank. Each frame ends where its hop ends.
 
     A hop that is not a whole number of samples is rounded, frame by frame.
     """
 
     kind: Literal["spectrum"] = "spectrum"
-    source: Literal["audio"] = "audio"
     frames_per_s: int = Field(gt=0)
     fft_size: int = Field(gt=0)
     window: FloatArray

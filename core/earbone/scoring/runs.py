@@ -26,8 +26,15 @@ class Run:
     """Where the audio ends in the stream."""
 
 
-def cut_runs(stream: Iterable[Floats], grid: Grid, context: Context, run_s: int = _LONGEST_RUN_S) -> Iterator[Run]:
-    """Runs of about `run_s` seconds from pieces (channels, samples) at the grid's sample rate."""
+def cut_runs(
+    stream: Iterable[Floats], grid: Grid, context: Context | None, run_s: int = _LONGEST_RUN_S
+) -> Iterator[Run]:
+    """Runs of about `run_s` seconds from pieces (channels, samples) at the grid's sample rate.
+
+    With no context, each window is a run.
+    """
+    if context is None:
+        context, run_s = Context(0, 0), grid.step_s
     pieces: list[Floats] = []
     held = held_from_s = start_s = 0
 

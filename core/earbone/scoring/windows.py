@@ -35,7 +35,7 @@ def usable_seconds(run: Run) -> Floats:
 
 def score_run(model: Model, run: Run) -> ScoredWindows:
     analysed_s = usable_seconds(run)
-    raw = model.raw_outputs(run.audio, run.windows, np.flatnonzero(analysed_s.any(axis=1)))
+    raw = model.raw_outputs(run.audio, run.windows, np.flatnonzero(analysed_s.any(axis=1)).tolist())
     subsystems = model.fusion.calibrate(raw)
     fused = model.fusion.fuse(subsystems)
     analysed_s[np.isnan(fused[..., 0])] = 0

@@ -19,13 +19,14 @@ from earbone.grid import SHORTEST_S
 from earbone.parallel import ordered_map, usable_cores
 from earbone.parts import Floats
 from earbone.target import Target
-from earbone_trainer.cache import Cache, digest
+from earbone_trainer.cache import Cache, digest, file_digest
 from earbone_trainer.corpus.labels import encode_label
 from earbone_trainer.corpus.rows import Row
 from earbone_trainer.progress import progress
 
 _HEADER = struct.Struct("<I")  # a cached file's channel count; interleaved float32 follows
-_END_SLACK_S = 0.05  # annotations are rounded
+_END_SLACK_S, _MARK_SLACK_S = 0.05, 0.5  # times are rounded
+_LEAST_GAP_S, _GAP_CLIP_S = 0.5, 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,19 +71,19 @@ def load_clips(rows: Sequence[Row], target: Target, sample_rate: int, cache: Cac
     for row in rows:
         by_file.setdefault(row.path, []).append(row)
 
-    def load(path: Path) -> dict[Row, Clip | str]:
+    def load(path: Path) -> dict[Row, list[Clip] | str]:
         try:
             cached = _decoded(path, sample_rate, cache)
         except AudioError as error:
             return {row: f"{row.place}: {path.name}: {error}" for row in by_file[path]}
-        return {row: _clip_or_problem(row, cached, target, sample_rate) for row in by_file[path]}
+        return {row: _clips_or_problem(row, cached, target, sample_rate) for row in by_file[path]}
 
-    outcomes: dict[Row, Clip | str] = {}
+    outcomes: dict[Row, list[Clip] | str] = {}
     for loaded in progress(ordered_map(load, by_file, usable_cores()), "Checking audio", len(by_file)):
         outcomes |= loaded
     in_order = [outcomes[row] for row in rows]
-    problems += [outcome for outcome in in_order if isinstance(outcome, str)]
-    return [outcome for outcome in in_order if isinstance(outcome, Clip)]
+    problems += dict.fromkeys(outcome for outcome in in_order if isinstance(outcome, str))
+    return [clip for outcome in in_order if not isinstance(outcome, str) for clip in outcome]
 
 
 def _decoded(path: Path, sample_rate: int, cache: Cache) -> Path:
@@ -99,14 +100,13 @@ def _decoded(path: Path, sample_rate: int, cache: Cache) -> Path:
             raise intake.health.refusal()
 
     try:
-        with path.open("rb") as file:
-            content = hashlib.file_digest(file, "sha256").hexdigest()
-    except OSError as error:
-        raise AudioError("unreadable_file", f"Cannot read {path}: {error.strerror}.") from error
+        content = file_digest(path)
+    except (OSError, ValueError) as error:  # ValueError is for a NUL in the name
+        raise AudioError("unreadable_file", f"Cannot read {path}: {getattr(error, 'strerror', error)}.") from error
     return cache.file(digest("audio", content, sample_rate), write)
 
 
-def _clip_or_problem(row: Row, cached: Path, target: Target, sample_rate: int) -> Clip | str:
+def _clips_or_problem(row: Row, cached: Path, target: Target, sample_rate: int) -> list[Clip] | str:
     try:
         encoded = math.nan if row.label is None else encode_label(target, row.label)
     except ValueError as error:
@@ -114,31 +114,31 @@ def _clip_or_problem(row: Row, cached: Path, target: Target, sample_rate: int) -
     with cached.open("rb") as file:
         (channels,) = _HEADER.unpack(file.read(_HEADER.size))
     length = (cached.stat().st_size - _HEADER.size) // (4 * channels)
-    if max(row.start_s, row.end_s or 0) > length / sample_rate + _END_SLACK_S:
-        return f"{row.place}: its times go past the end of {row.path.name}, at {length / sample_rate:.2f} s."
-    first = round(row.start_s * sample_rate)
-    end = length if row.end_s is None else min(length, round(row.end_s * sample_rate))
+    length_s, slack_s = length / sample_rate, _MARK_SLACK_S if row.is_mark else _END_SLACK_S
+    if max(row.start_s, row.end_s or 0) > length_s + slack_s and not row.is_gap:
+        return f"{row.place}: its times go past the end of {row.path.name}, at {length_s:.2f} s."
+    first, end = (round(min(time_s, length_s) * sample_rate) for time_s in (row.start_s, row.end_s or length_s))
 
-    content, usable = hashlib.sha256(), np.zeros(channels, int)
-    for start in range(first, end, BLOCK_SAMPLES):
-        piece = _read(cached, channels, start, min(BLOCK_SAMPLES, end - start))
+    clips, longest = [], _GAP_CLIP_S * sample_rate if row.is_gap else length
+    for start in range(first, end, longest):
+        frames = min(longest, end - start)
+        content, usable_s = _survey(cached, channels, start, frames, sample_rate)
+        if live := tuple(np.flatnonzero(usable_s >= (_LEAST_GAP_S if row.is_gap else SHORTEST_S - 1e-4)).tolist()):
+            group = row.group or f"file {cached.name}"
+            clips.append(Clip(row, encoded, group, content, sample_rate, channels, live, start, frames, cached))
+    if clips or row.is_gap:
+        return clips
+    return f"{row.place}: this part of {row.path.name} holds less than {SHORTEST_S} s of sound."
+
+
+def _survey(cached: Path, channels: int, first: int, frames: int, sample_rate: int) -> tuple[str, NDArray[np.float64]]:
+    """A stretch's digest, and each channel's seconds of sound."""
+    content, usable = hashlib.sha256(), np.zeros(channels)
+    for start in range(0, frames, BLOCK_SAMPLES):
+        piece = _read(cached, channels, first + start, min(BLOCK_SAMPLES, frames - start))
         content.update(piece.T.data)
         usable += np.isfinite(piece).sum(axis=1)
-    live = tuple(np.flatnonzero(usable >= int(SHORTEST_S * sample_rate)).tolist())
-    if not live:
-        return f"{row.place}: this part of {row.path.name} holds less than {SHORTEST_S} s of sound."
-    return Clip(
-        row=row,
-        target=encoded,
-        group=row.group or f"file {cached.name}",
-        digest=content.hexdigest()[:32],
-        sample_rate=sample_rate,
-        channels=channels,
-        live_channels=live,
-        first_frame=first,
-        frames=end - first,
-        cached=cached,
-    )
+    return content.hexdigest()[:32], usable / sample_rate
 
 
 def targets_of(clips: Sequence[Clip]) -> Floats:

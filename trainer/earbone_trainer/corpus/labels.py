@@ -2,12 +2,14 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
+from fnmatch import fnmatchcase
 from typing import Literal
 
 from earbone.parts import Part
 from earbone.target import Classes, Target, Value
 from earbone_trainer.corpus.rows import Row
-from earbone_trainer.corpus.table import number
+from earbone_trainer.corpus.spreadsheet import number
 from earbone_trainer.errors import DataError
 from earbone_trainer.progress import say
 
@@ -16,6 +18,23 @@ class TargetRecipe(Part):
     kind: Literal["classes", "value"] = "classes"
     positive: str | tuple[str, ...] = ()
     """Of two classes, the one that scores high: the first of these names that the data has."""
+    merge: dict[str, tuple[str, ...]] = {}
+    """A class's name, and patterns for the labels that belong to it. The first class that matches wins."""
+
+    @property
+    def positives(self) -> tuple[str, ...]:
+        return (self.positive,) if isinstance(self.positive, str) else self.positive
+
+    def merged(self, rows: Sequence[Row]) -> list[Row]:
+        def name(label: str) -> str:
+            matches = (
+                name
+                for name, patterns in self.merge.items()
+                if any(fnmatchcase(label.casefold(), pattern.casefold()) for pattern in (name, *patterns))
+            )
+            return next(matches, label)
+
+        return [replace(row, label=name(row.label)) if row.label and not row.is_gap else row for row in rows]
 
     def resolve(self, rows: Sequence[Row], *, events: bool) -> Target:
         """The target that these rows define. Labels that differ only in case are one class."""
@@ -33,7 +52,8 @@ class TargetRecipe(Part):
             sizes[spellings.setdefault(label.casefold(), label)] += count
         if len(sizes) < 2 or (events and len(sizes) > 2):
             need = "Finding events takes exactly" if events else "Training takes at least"
-            raise DataError(f"{need} two classes, but the labels are: {_listed(sizes)}.")
+            remedy = """ Join labels with --set 'target.merge={orca=["S*", "call"], noise=["*"]}'.""" * (len(sizes) > 2)
+            raise DataError(f"{need} two classes, but the labels are: {_listed(sizes)}.{remedy}")
         if len(sizes) > 2:
             return Classes(labels=tuple(sorted(sizes)))
         return Classes(labels=self._negative_and_positive(sizes, spellings, events=events))

@@ -7,6 +7,18 @@ SPLITS = ("train", "devel", "test")
 
 
 @dataclass(frozen=True)
+class Source:
+    """Where a corpus is, and the user's choices on how to read it."""
+
+    path: Path
+    audio: Path | None = None
+    """The folder of the audio, if it is not where the layout has it."""
+    recordings: str = "counting-*"
+    """Which of each Coswara participant's recordings to use."""
+    skip_unusable: bool = False
+
+
+@dataclass(frozen=True)
 class Row:
     place: str
     """Where it is stated, for messages."""
@@ -17,6 +29,12 @@ class Row:
     group: str | None = None
     start_s: float = 0.0
     end_s: float | None = None
+    cohort: str | None = None
+    """A part of the corpus, such as a year, that gets figures of its own."""
+    is_mark: bool = False
+    """An annotation, which may have been widened past the end of its file."""
+    is_gap: bool = False
+    """What lies between annotations. Nobody listed it, so it may turn out to hold no audio."""
 
 
 @dataclass
@@ -25,4 +43,8 @@ class Listing:
 
     rows: list[Row] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
+    unlisted: list[Path] = field(default_factory=list)
+    """Recordings that no annotation file speaks of."""
     synthetic: bool = False
+    hides_speakers: bool = False
+    """Folds inside its train split would put a speaker on both sides."""

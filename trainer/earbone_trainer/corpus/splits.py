@@ -63,11 +63,9 @@ def make_folds(clips: Sequence[Clip], target: Target, count: int, seed: int) -> 
     groups, targets = [clip.group for clip in clips], targets_of(clips)
     _require_groups(clips, target)
     count = min(count, len(set(groups)))
-    if isinstance(target, Classes):
-        count = min(count, int(np.bincount(targets.astype(int)).max()))
+    splitter = GroupKFold(count, shuffle=True, random_state=seed)
+    if isinstance(target, Classes) and count < len(set(groups)) and count <= np.bincount(targets.astype(int)).max():
         splitter = StratifiedGroupKFold(count, shuffle=True, random_state=seed)
-    else:
-        splitter = GroupKFold(count, shuffle=True, random_state=seed)
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # about small classes
         parts = list(splitter.split(targets, targets, groups))
     folds = [Fold([clips[i] for i in fit], [clips[i] for i in held]) for fit, held in parts if len(held)]

@@ -28,6 +28,18 @@ def _weighted_index(rng: Generator, cumulative: Floats) -> int:
     return int(np.searchsorted(cumulative, rng.random() * float(cumulative[-1])))
 
 
+def draw_seeds(rng: Generator, count: int) -> NDArray[np.int64]:
+    return rng.integers(2**63, size=count)
+
+
+class _Draw(Generator):
+    """One example's chances, and the channel of an array that it is to come from."""
+
+    def __init__(self, seed: int, channel: int | None) -> None:
+        super().__init__(np.random.PCG64(seed))
+        self.channel = channel
+
+
 class _Pool:
     """Clips, of which those in large groups are drawn less often, so that no group dominates."""
 
@@ -54,16 +66,19 @@ class Sampler:
             self._pools = [_Pool(clips)]
         self._background = lru_cache(2**16)(self._measure_background)
 
-    def batch(self, seeds: NDArray[np.int64]) -> tuple[Floats, Floats]:
-        """An example for each seed: audio (examples, seconds, samples), and targets."""
-        audio = np.full((len(seeds), self._length), np.nan, np.float32)
-        targets = np.empty(len(seeds), np.float32)
-        for index, seed in enumerate(seeds):
-            samples, targets[index] = self._draw(np.random.default_rng(seed))
-            audio[index, : len(samples)] = samples
-        return self._grid.into_seconds(audio), targets
+    def batch(self, seeds: NDArray[np.int64], channels: Sequence[int] | None = None) -> tuple[Floats, Floats]:
+        """An example for each seed: audio (examples, seconds, samples), and targets.
 
-    def _draw(self, rng: Generator) -> tuple[Floats, float]:
+        An example is one channel at random. With `channels` it is a row for each of those, augmented alike.
+        """
+        slots: Sequence[int | None] = channels or [None]
+        drawn = [self._draw(_Draw(seed, slot)) for seed in seeds for slot in slots]
+        audio = np.full((len(drawn), max(len(samples) for samples, _ in drawn)), np.nan, np.float32)
+        for row, (samples, _) in zip(audio, drawn, strict=True):
+            row[: len(samples)] = samples
+        return self._grid.into_seconds(audio), np.array([target for _, target in drawn[:: len(slots)]], np.float32)
+
+    def _draw(self, rng: _Draw) -> tuple[Floats, float]:
         chances, kind = self._chances, int(rng.integers(len(self._pools)))
         bury, made_up = rng.random() < chances.bury, rng.random() if kind == _NEGATIVE else 1
         target = float(kind)
@@ -78,7 +93,7 @@ class Sampler:
             samples, target = self._excerpt(rng, clip, extend=extend, whiten=bury), clip.target
         return self._recorded(rng, self._mixed(rng, samples, kind, bury=bury)), target
 
-    def _mixed(self, rng: Generator, samples: Floats, kind: int, *, bury: bool) -> Floats:
+    def _mixed(self, rng: _Draw, samples: Floats, kind: int, *, bury: bool) -> Floats:
         chances = self._chances
 
         def other(kind: int) -> Floats:
@@ -109,7 +124,7 @@ class Sampler:
             responses.append(effects.low_pass(rng, bins, rng.choice([0.5, rng.uniform(0.45, 1)])))
         return effects.filtered(samples, np.prod(responses, axis=0), self._length) if responses else samples
 
-    def _excerpt(self, rng: Generator, clip: Clip, *, extend: bool, whiten: bool) -> Floats:
+    def _excerpt(self, rng: _Draw, clip: Clip, *, extend: bool, whiten: bool) -> Floats:
         """A window's worth of one channel at a random speed, or less if the clip is short."""
         speed = rng.choice(self._chances.speeds)
         length = int(self._length * speed)
@@ -120,14 +135,14 @@ class Sampler:
             samples = effects.whitened(samples, self._background(clip, channel))
         return effects.at_speed(samples, speed)[: self._length]
 
-    def _cut(self, rng: Generator, clip: Clip, length: int) -> tuple[int, Floats]:
+    def _cut(self, rng: _Draw, clip: Clip, length: int) -> tuple[int, Floats]:
         spare = max(0, clip.frames - length)
         live, start = int(rng.integers(len(clip.live_channels))), int(rng.integers(spare + 1))
         if (focus := self.focus.get(clip.digest)) is not None:
             live, window = divmod(_weighted_index(rng, focus.cumsum()), focus.shape[1])
             start_s = (window + rng.uniform(-0.5, 0.5)) * self._grid.step_s
             start = int(np.clip(start_s * clip.sample_rate, 0, spare))
-        channel = clip.live_channels[live]
+        channel = clip.live_channels[live if rng.channel is None else rng.channel % len(clip.live_channels)]
         samples = _sound_only(clip.read(start, length)[channel])
         if len(samples) < min(length, clip.frames) / 2:  # mostly silence here, so close up the whole clip
             sound = np.concatenate([_sound_only(piece[channel]) for piece in clip.pieces()])

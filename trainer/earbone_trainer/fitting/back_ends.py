@@ -1,95 +1,88 @@
-"""Back ends as recipes state them. Each offers settings, and held-out scores choose among them."""
+"""Back ends as recipes state them. Each gives candidates, and held-out scores choose among them."""
 
-import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable
 from typing import Annotated, Literal
 
 import numpy as np
-import scipy.linalg
-from numpy.typing import NDArray
 from pydantic import Field
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.svm import LinearSVC, LinearSVR
 
-from earbone.backends import BackEnd, Linear
+from earbone.backends import BackEnd, Linear, Trees
+from earbone.encoders import ChannelNetworks
+from earbone.parallel import usable_cores
 from earbone.parts import Floats, Part
-from earbone.target import Target, Value
+from earbone.target import Target
+from earbone_trainer.fitting.material import FittedEncoder
+from earbone_trainer.fitting.svm import Scaling, SvmProblem
 
-_CELLS_AT_ONCE = 2**25
+Examples = Callable[[], tuple[Floats, Floats]]
+"""Embeddings and their targets, computed only if they are asked for."""
 
 
 class SvmRecipe(Part):
-    """A linear SVM with balanced classes, one against the rest, or a linear SVR."""
+    """A linear SVM, or for a value a linear SVR."""
 
     kind: Literal["svm"] = "svm"
     c: tuple[Annotated[float, Field(gt=0)], ...] = Field((1e-4, 1e-3, 1e-2), min_length=1)
-    scaling: Literal["standard", "minmax", "none"] = "standard"
+    scaling: Scaling = "standard"
+    fuse: Literal["one", "embedding", "score"] = "embedding"
+    """With a network for each channel: use the best one, the mean embedding, or the mean of their SVMs."""
 
-    @property
-    def settings(self) -> Sequence[float]:
-        return self.c
+    def candidates(self, fitted: FittedEncoder, examples: Examples, target: Target, seed: int) -> list[BackEnd]:
+        embeddings, targets = examples()
 
-    def fit(self, embeddings: Floats, targets: Floats, target: Target, settings: Sequence[float]) -> list[BackEnd]:
-        scaled = _Scaled(embeddings, self.scaling)
-        fitted: list[BackEnd] = []
-        for c in settings:
-            with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-                weights, bias = _solve(scaled.features, targets, target, c)
-            fitted.append(scaled.back_end(weights, bias))
-        return fitted
+        def by_c(columns: Floats) -> list[Linear]:
+            problem = SvmProblem(columns, self.scaling)
+            return [problem.solve(targets, target, c) for c in self.c]
 
-
-def _solve(features: Floats, targets: Floats, target: Target, c: float) -> tuple[Floats, Floats]:
-    if isinstance(target, Value):
-        centre, spread = targets.mean(), targets.std() + 1e-9
-        svr = LinearSVR(C=c, epsilon=0.1, loss="squared_epsilon_insensitive", dual=False)
-        svr.fit(features, (targets - centre) / spread)
-        return svr.coef_[:, None] * spread, svr.intercept_ * spread + centre
-    svc = LinearSVC(C=c, class_weight="balanced", dual=False, tol=1e-3).fit(features, targets)
-    return svc.coef_.T, svc.intercept_
-
-
-class _Scaled:
-    """Centred and scaled embeddings, read a few columns at a time so that they can stay on disk.
-
-    If there are more columns than rows, `features` is a square matrix with the same inner products.
-    That gives the same SVM in less memory.
-    """
-
-    def __init__(self, embeddings: Floats, scaling: str) -> None:
-        self._embeddings = embeddings
-        rows, columns = embeddings.shape
-        self._centre, self._spread = np.zeros(columns, np.float32), np.ones(columns, np.float32)
-        for part, block in self._blocks():
-            self._centre[part] = block.mean(axis=0)
-            if scaling != "none":
-                spread = block.std(axis=0) if scaling == "standard" else np.ptp(block, axis=0)
-                constant = spread <= 1e-6 * np.abs(self._centre[part]) + 1e-12
-                self._spread[part] = np.where(constant, np.inf, spread)
-        self._is_wide = columns > rows
-        self.features: Floats
-        if self._is_wide:
-            gram = np.zeros((rows, rows))
-            for _, block in self._blocks():
-                gram += block @ block.T
-            gram.flat[:: rows + 1] += 1e-4 * gram.trace() / rows + 1e-12
-            self.features = scipy.linalg.cholesky(gram, lower=True, overwrite_a=True)
-        else:
-            self.features = np.concatenate([block for _, block in self._blocks()], axis=1)
-
-    def _blocks(self) -> Iterator[tuple[slice, Floats]]:
-        width = max(1, _CELLS_AT_ONCE // len(self._embeddings))
-        for start in range(0, self._embeddings.shape[1], width):
-            part = slice(start, start + width)
-            yield part, (self._embeddings[:, part] - self._centre[part]) / self._spread[part]
-
-    def back_end(self, weights: NDArray[np.floating], bias: Floats) -> Linear:
-        """The map on unscaled embeddings that does what `weights` does on `features`."""
-        if self._is_wide:
-            duals = scipy.linalg.solve_triangular(self.features, weights, lower=True, trans="T")
-            weights = np.concatenate([block.T @ duals.astype(np.float32) for _, block in self._blocks()])
-        weights = weights / self._spread[:, None]
-        return Linear(weights=weights, bias=bias - self._centre @ weights)
+        if not isinstance(fitted.encoder, ChannelNetworks):
+            return [*by_c(embeddings)]
+        count = fitted.encoder.channels
+        channels = embeddings.reshape(len(embeddings), count, -1)
+        if self.fuse == "embedding":
+            return [Linear.mean_of([svm] * count) for svm in by_c(channels.mean(axis=1))]
+        by_channel = [by_c(channels[:, index]) for index in range(count)]
+        if self.fuse == "score":
+            return [Linear.mean_of(svms) for svms in zip(*by_channel, strict=True)]
+        return [
+            Linear(weights=np.kron(np.eye(count)[:, [index]], svm.weights), bias=svm.bias)
+            for index, svms in enumerate(by_channel)
+            for svm in svms
+        ]
 
 
-BackEndRecipe = SvmRecipe
+class HeadRecipe(Part):
+    """The back end that the encoder brings: a network's FC layer, or a log-likelihood ratio."""
+
+    kind: Literal["head"]
+
+    def candidates(self, fitted: FittedEncoder, examples: Examples, target: Target, seed: int) -> list[BackEnd]:
+        assert fitted.head is not None
+        return [fitted.head]
+
+
+class TreesRecipe(Part):
+    """LightGBM. The 2019 paper gives only its losses, so the rest are our choices."""
+
+    kind: Literal["trees"]
+    rounds: int = Field(200, gt=0)
+    leaves: int = Field(15, ge=2)
+    learning_rate: float = Field(0.05, gt=0)
+    feature_fraction: float = Field(0.1, gt=0, le=1)
+
+    def candidates(self, fitted: FittedEncoder, examples: Examples, target: Target, seed: int) -> list[BackEnd]:
+        from earbone_trainer.fitting.trees import booster_graph, fit_booster  # needs the system's libgomp
+
+        booster = fit_booster(
+            *examples(),
+            target,
+            self.rounds,
+            num_leaves=self.leaves,
+            learning_rate=self.learning_rate,
+            feature_fraction=self.feature_fraction,
+            num_threads=usable_cores(),
+            seed=seed % 2**31,
+        )
+        return [Trees(graph=booster_graph(booster, target.outputs))]
+
+
+BackEndRecipe = Annotated[SvmRecipe | HeadRecipe | TreesRecipe, Field(discriminator="kind")]

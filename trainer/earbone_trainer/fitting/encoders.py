@@ -1,78 +1,223 @@
-"""Encoders as recipes state them."""
+"""Encoders as recipes state them. Networks import torch only when they are fitted, as it is slow to."""
 
 import warnings
-from typing import Annotated, Literal
+from abc import abstractmethod
+from pathlib import Path
+from typing import Annotated, ClassVar, Literal
 
+import numpy as np
 from pydantic import Field
+from sklearn.cluster import kmeans_plusplus
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.mixture import GaussianMixture
 
 from earbone.backends import Linear
-from earbone.encoders import Encoder, FisherVector
-from earbone.parts import FloatArray, Part
-from earbone_trainer.fitting.material import Material
+from earbone.encoders import AudioWords, FisherVector, Likelihoods, Mean
+from earbone.encoders.mixture import Mixture
+from earbone.frontends.base import Stage
+from earbone.parts import Context, Floats
+from earbone.target import Classes
+from earbone_trainer.fitting.material import FittedEncoder, Material
 from earbone_trainer.networks.schedule import Schedule
 
-__all__ = ["EncoderRecipe", "FisherRecipe", "FittedEncoder", "Material", "TrunkRecipe"]
+Precision = Literal["fp32", "int8"]
+Blocks = Annotated[tuple[Annotated[int, Field(ge=1)], ...], Field(min_length=1, max_length=4)]
 
 
-class FittedEncoder(Part):
-    encoder: Encoder
-    head: Linear | None = None
-    """The layer that a network was trained through."""
-    focus: dict[str, FloatArray] = {}
-    """Where in long positive clips it found the events."""
+class _Recipe(Stage):
+    examples_per_clip: float | None = Field(None, gt=0)
+    """Fit its back ends on this many augmented windows. By default they see each clip once, as it is."""
+    most_examples: int = Field(40_000, ge=32)
+
+    learns: ClassVar[bool] = True
+    has_head: ClassVar[bool] = False
+
+    @property
+    def augments(self) -> bool:
+        return self.examples_per_clip is not None
+
+    def check(self, material: Material) -> None:
+        """Raise now whatever would stop `fit` later."""
+
+    @abstractmethod
+    def fit(self, material: Material) -> FittedEncoder: ...
 
 
-class TrunkRecipe(Part):
+class _FromFrames(_Recipe):
+    @property
+    def context(self) -> Context:
+        return Context(0, 0)
+
+
+class _Trained(_Recipe):
+    network: str = "resnet18.a1_in1k"
+    """A model's name in timm."""
+    pretrained: bool = True
+    blocks: Blocks = (2, 2, 1)
+    """How many blocks of each stage a trunk keeps."""
+    precision: Precision = "fp32"
+    schedule: Schedule = Schedule()
+
+    has_head = True
+
+    @property
+    def augments(self) -> bool:
+        return True
+
+
+class TrunkRecipe(_Trained, _FromFrames):
     """A ResNet that runs once along time."""
 
     kind: Literal["trunk"]
-    source: str
-    network: str = "resnet18.a1_in1k"
-    """A ResNet's name in timm."""
-    pretrained: bool = True
-    blocks: tuple[Annotated[int, Field(ge=1)], ...] = Field((2, 2, 1), min_length=1, max_length=4)
-    """How many blocks of each stage to keep."""
-    precision: Literal["fp32", "int8"] = "int8"
-    schedule: Schedule = Schedule()
+    precision: Precision = "int8"
+
+    def check(self, material: Material) -> None:
+        from earbone_trainer.networks.trunk import build_trunk
+
+        build_trunk(self, material)
 
     def fit(self, material: Material) -> FittedEncoder:
-        from earbone_trainer.networks.trunk import fit_trunk  # torch is slow to import
+        from earbone_trainer.networks.trunk import fit_trunk
 
         return fit_trunk(self, material)
 
 
-class FisherRecipe(Part):
-    """Fisher vectors on a Gaussian mixture with diagonal covariances."""
+class NetworkRecipe(_Trained):
+    """A network that takes each window as a whole."""
 
-    kind: Literal["fisher"]
-    source: str
-    components: int = Field(32, gt=0)
-    frames_per_component: int = Field(1000, ge=10)
-    iterations: int = Field(30, gt=0)
+    kind: Literal["network"]
+    architecture: Literal["timm", "trunk", "cnn_fc", "cnn_gru", "cnn_lstm", "autoencoder"] = "timm"
+    channels: Literal["each", "stacked", "separate"] = "each"
+    """An array's channels go through one network in turn, through one together, or through one each."""
+
+    def check(self, material: Material) -> None:
+        from earbone_trainer.networks.whole import build_network
+
+        build_network(self, material)
 
     def fit(self, material: Material) -> FittedEncoder:
-        frames = material.some_frames(self.components * self.frames_per_component)
+        from earbone_trainer.networks.whole import fit_network
+
+        return fit_network(self, material)
+
+
+class WhisperRecipe(_Recipe):
+    """The frozen encoder of a Whisper model on Hugging Face."""
+
+    kind: Literal["whisper"]
+    model: str = "openai/whisper-tiny"
+    precision: Precision = "fp32"
+
+    learns = False
+
+    def fit(self, material: Material) -> FittedEncoder:
+        from earbone_trainer.networks.whisper import export_whisper
+
+        return FittedEncoder(encoder=export_whisper(self, material))
+
+
+class OnnxRecipe(_Recipe):
+    """The user's own embedder, with one input: samples, or a front end's frames."""
+
+    kind: Literal["onnx"]
+    source: str = "audio"
+    file: Path
+    """Relative to the recipe. It is copied into the bundle."""
+    least_frames: int = Field(1, gt=0)
+
+    learns = False
+
+    def fit(self, material: Material) -> FittedEncoder:
+        from earbone_trainer.fitting.own_embedder import adopt
+
+        return FittedEncoder(encoder=adopt(self.file, self.least_frames, material))
+
+
+class _Mixtures(_FromFrames):
+    components: int = Field(32, gt=0)
+    frames_per_component: int = Field(300, ge=10)
+    iterations: int = Field(20, gt=0)
+
+    def mixture(self, frames: Floats, seed: int) -> Mixture:
+        """EM from k-means++ seeds, on standardised frames with variances kept above 0.1% of the whole."""
         centre, spread = frames.mean(axis=0), frames.std(axis=0) + 1e-6
-        mixture = GaussianMixture(
+        model = GaussianMixture(
             self.components,
             covariance_type="diag",
             reg_covar=1e-3,
             max_iter=self.iterations,
             init_params="k-means++",
-            random_state=material.seed,
+            random_state=seed,
         )
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            mixture.fit((frames - centre) / spread)
+            model.fit((frames - centre) / spread)
+        weights = np.maximum(model.weights_, 1e-6)
+        return Mixture(weights=weights, means=model.means_ * spread + centre, variances=model.covariances_ * spread**2)
+
+
+class FisherRecipe(_Mixtures):
+    kind: Literal["fisher"]
+
+    def fit(self, material: Material) -> FittedEncoder:
+        frames, _ = material.some_frames(self.components * self.frames_per_component)
+        return FittedEncoder(encoder=FisherVector(source=self.source, mixture=self.mixture(frames, material.seed)))
+
+
+class LikelihoodsRecipe(_Mixtures):
+    """A mixture for each class. With two classes its head is their log-likelihood ratio."""
+
+    kind: Literal["likelihoods"]
+
+    has_head = True
+
+    def check(self, material: Material) -> None:
+        if not isinstance(material.target, Classes):
+            raise ValueError("it fits a mixture to each class, so it cannot predict a value")
+
+    def fit(self, material: Material) -> FittedEncoder:
+        assert isinstance(material.target, Classes)
+        count = len(material.target.labels)
+        frames, classes = material.some_frames(count * max(4000, self.components * self.frames_per_component))
+        mixtures = tuple(self.mixture(frames[classes == index], material.seed) for index in range(count))
+        weights = np.array([[-1], [1]]) if count == 2 else np.eye(count) - 1 / count
+        head = Linear(weights=weights, bias=np.zeros(weights.shape[1]))
+        return FittedEncoder(encoder=Likelihoods(source=self.source, mixtures=mixtures), head=head)
+
+
+class WordsRecipe(_FromFrames):
+    """Words are sampled by k-means++, and a frame counts for its 10 nearest, as in the challenges."""
+
+    kind: Literal["words"]
+    words: int = Field(500, gt=0)
+    assignments: int = Field(10, gt=0)
+
+    def fit(self, material: Material) -> FittedEncoder:
+        frames, _ = material.some_frames(max(10 * self.words, 10_000))
+        centre, spread = frames.mean(axis=0), frames.std(axis=0) + 1e-12
+        words, _ = kmeans_plusplus((frames - centre) / spread, self.words, random_state=material.seed, n_local_trials=1)
+        assignments = min(self.assignments, self.words)
         return FittedEncoder(
-            encoder=FisherVector(
-                source=self.source,
-                weights=mixture.weights_,
-                means=mixture.means_ * spread + centre,
-                variances=mixture.covariances_ * spread**2,
-            )
+            encoder=AudioWords(source=self.source, centre=centre, spread=spread, words=words, assignments=assignments)
         )
 
 
-EncoderRecipe = Annotated[TrunkRecipe | FisherRecipe, Field(discriminator="kind")]
+class MeanRecipe(_FromFrames):
+    kind: Literal["mean"]
+
+    learns = False
+
+    def fit(self, material: Material) -> FittedEncoder:
+        return FittedEncoder(encoder=Mean(source=self.source))
+
+
+EncoderRecipe = Annotated[
+    TrunkRecipe
+    | NetworkRecipe
+    | WhisperRecipe
+    | OnnxRecipe
+    | FisherRecipe
+    | LikelihoodsRecipe
+    | WordsRecipe
+    | MeanRecipe,
+    Field(discriminator="kind"),
+]

@@ -1,22 +1,33 @@
-"""What an encoder is fitted on."""
+"""What an encoder is fitted on, and what comes of it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from earbone.backends import Linear
+from earbone.encoders import Encoder
 from earbone.frontends import FrontEnd
+from earbone.frontends.base import present
 from earbone.frontends.chain import Frames
 from earbone.grid import Grid
 from earbone.model import Scope
-from earbone.parts import Floats
+from earbone.parts import FloatArray, Floats, Part
 from earbone.target import Target
 from earbone_trainer.corpus.clips import Clip
 from earbone_trainer.examples.augmentation import Augmentation
-from earbone_trainer.examples.sampler import Sampler
+from earbone_trainer.examples.sampler import Sampler, draw_seeds
 
 _BATCH = 16
 _FRAMES_OF_AN_EXAMPLE = 100
+
+
+class FittedEncoder(Part):
+    encoder: Encoder
+    head: Linear | None = None
+    """The back end that comes with it: the layer that a network was trained through, or a ratio."""
+    focus: dict[str, FloatArray] = {}
+    """Where in long positive clips it found the events."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +40,8 @@ class Material:
     front_ends: dict[str, FrontEnd]
     source: str
     """The front end that the encoder reads."""
+    channels: int
+    """Of an array that a network is to hear together."""
     seed: int
 
     def rng(self) -> np.random.Generator:
@@ -40,19 +53,19 @@ class Material:
     def frames(self, audio: Floats) -> Floats:
         return Frames(self.front_ends, audio)[self.source]
 
-    def blank_frames(self) -> Floats:
-        """The frames of a window of noise, for their shape."""
-        shape = (1, self.grid.window_s, self.grid.sample_rate)
+    def noise_frames(self, seconds: int | None = None) -> Floats:
+        """The frames of noise, by default a window of it, for their shape."""
+        shape = (1, seconds or self.grid.window_s, self.grid.sample_rate)
         return self.frames(self.rng().standard_normal(shape, np.float32))
 
-    def some_frames(self, count: int) -> Floats:
-        """(count, bins), drawn from many examples."""
+    def some_frames(self, count: int) -> tuple[Floats, Floats]:
+        """At least `count` frames (frames, bins) from many examples, and their examples' targets."""
         sampler, rng = self.sampler(), self.rng()
-
-        def drawn() -> Iterator[Floats]:
-            while True:
-                frames = self.frames(sampler.batch(rng.integers(2**63, size=_BATCH))[0])
-                frames = frames[~np.isnan(frames[..., 0])]
-                yield from frames[rng.permutation(len(frames))[: _BATCH * _FRAMES_OF_AN_EXAMPLE]]
-
-        return np.fromiter(drawn(), np.dtype((np.float32, self.blank_frames().shape[-1])), count)
+        frames: list[Floats] = []
+        targets: list[float] = []
+        while len(targets) < count:
+            audio, labels = sampler.batch(draw_seeds(rng, _BATCH))
+            for example, label in zip(self.frames(audio), labels, strict=True):
+                frames.append(rng.permutation(present(example))[:_FRAMES_OF_AN_EXAMPLE].copy())
+                targets += [label] * len(frames[-1])
+        return np.concatenate(frames), np.array(targets, np.float32)

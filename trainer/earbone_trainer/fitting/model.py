@@ -15,7 +15,7 @@ from earbone_trainer.corpus.splits import Fold
 from earbone_trainer.fitting.fusion import choose_threshold, clip_outputs, fit_fusion
 from earbone_trainer.fitting.stages import Stages
 from earbone_trainer.progress import say
-from earbone_trainer.recipe import Recipe
+from earbone_trainer.recipes.recipe import Recipe
 from earbone_trainer.reporting.metrics import Predictions, ranking_figure
 
 
@@ -29,6 +29,7 @@ class Fit:
 
 def fit_model(recipe: Recipe, target: Target, clips: Sequence[Clip], folds: Sequence[Fold], cache: Cache) -> Fit:
     """Fit on `clips`, with settings, calibration and fusion from models fitted on each fold."""
+    Stages(recipe, target, clips, cache).check()
     candidates: dict[str, list[list[Pooled]]] = {name: [] for name in recipe.subsystems}
     for number, fold in enumerate(folds, start=1):
         say(f"Fold {number} of {len(folds)}: fitting on {len(fold.fit)} clips, holding out {len(fold.held_out)}")
@@ -57,8 +58,7 @@ def fit_model(recipe: Recipe, target: Target, clips: Sequence[Clip], folds: Sequ
     stages = Stages(recipe, target, clips, cache)
     subsystems = {}
     for name, subsystem in recipe.subsystems.items():
-        (back_end,) = stages.back_ends(name, [subsystem.back_end.settings[best[name]]])
-        subsystems[name] = Subsystem(encoder=subsystem.encoder, back_end=back_end)
+        subsystems[name] = Subsystem(encoder=subsystem.encoder, back_end=stages.back_ends(name)[best[name]])
     model = Model(
         target=target,
         scope=recipe.scope,
@@ -76,7 +76,7 @@ def fit_model(recipe: Recipe, target: Target, clips: Sequence[Clip], folds: Sequ
 def _outputs_by_setting(stages: Stages, subsystem: str, clips: Sequence[Clip]) -> list[list[Pooled]]:
     """For each clip, its windows' raw outputs under each of the back end's settings."""
     recipe = stages.recipe.subsystems[subsystem]
-    back_ends = stages.back_ends(subsystem, recipe.back_end.settings)
+    back_ends = stages.back_ends(subsystem)
     return [
         [Pooled(back_end(embeddings)[:, None], seconds) for back_end in back_ends]
         for embeddings, seconds in stages.embed(recipe.encoder, clips)

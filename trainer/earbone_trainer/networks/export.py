@@ -13,12 +13,14 @@ import onnx
 import torch
 from torch import nn
 
-from earbone.encoders.runtime import open_session
 from earbone.errors import EarboneError
 from earbone.parts import Floats
+from earbone.runtime import open_session
+from earbone_trainer.progress import say
 
 _INPUT = "frames"
 _MOST_FP32_ERROR = 1e-3
+_MOST_INT8_ERROR = 0.15
 
 
 @contextmanager
@@ -41,14 +43,14 @@ def run_graph(graph: bytes, inputs: Sequence[Floats]) -> list[Floats]:
     return [session.run(None, {_INPUT: image})[0] for image in inputs]
 
 
-def export(network: nn.Module, inputs: Sequence[Floats]) -> bytes:
-    """A graph for inputs (1, planes, frames, bins) with any number of frames."""
+def export(network: nn.Module, inputs: Sequence[Floats], *, any_length: bool) -> bytes:
+    """A graph for inputs (1, planes, frames, bins)."""
     with _quietly():
         program = torch.onnx.export(
             network,
-            (torch.from_numpy(inputs[0]),),
+            (torch.from_numpy(max(inputs, key=np.size)),),
             input_names=[_INPUT],
-            dynamic_shapes=({2: torch.export.Dim.AUTO},),
+            dynamic_shapes=({2: torch.export.Dim.AUTO},) if any_length else None,
             opset_version=18,
             external_data=False,
             verbose=False,
@@ -72,15 +74,26 @@ def _without_provenance(model: onnx.ModelProto) -> bytes:
     return bytes(model.SerializeToString())
 
 
-def quantise(graph: bytes, inputs: Sequence[Floats]) -> bytes:
-    """Static int8, with activation ranges taken from these inputs.
+def quantised_if_close(
+    graph: bytes, typical: Sequence[Floats] | None, real: Sequence[Floats]
+) -> tuple[bytes, float | None]:
+    """The int8 graph and its error on real audio, or the fp32 one if that error is large."""
+    small = _quantise(graph, typical)
+    if (error := relative_error(run_graph(small, real), run_graph(graph, real))) < _MOST_INT8_ERROR:
+        return small, error
+    say(f"int8 would change the network's output by {error:.0%}, so it stays fp32, which is slower.")
+    return graph, None
+
+
+def _quantise(graph: bytes, typical: Sequence[Floats] | None) -> bytes:
+    """Static int8 with ranges from typical inputs. With none, a transformer's ranges are found as it runs.
 
     Weights use 7 bits: on processors without VNNI, full 8-bit products overflow their 16-bit sums.
     """
     from onnxruntime import quantization  # after the core has turned telemetry off
 
     class Inputs(quantization.CalibrationDataReader):  # type: ignore[misc]
-        feeds = iter(inputs)
+        feeds = iter(typical or [])
 
         def get_next(self) -> dict[str, Floats] | None:
             return next(({_INPUT: image} for image in self.feeds), None)
@@ -88,14 +101,12 @@ def quantise(graph: bytes, inputs: Sequence[Floats]) -> bytes:
     with tempfile.TemporaryDirectory() as folder, _quietly():
         source, result = Path(folder, "fp32.onnx"), Path(folder, "int8.onnx")
         source.write_bytes(graph)
-        quantization.quantize_static(
-            source,
-            result,
-            Inputs(),
-            op_types_to_quantize=["Conv", "Add", "Relu", "MaxPool"],
-            per_channel=True,
-            reduce_range=True,
-            activation_type=quantization.QuantType.QUInt8,
-            weight_type=quantization.QuantType.QInt8,
-        )
+        weights = {"per_channel": True, "reduce_range": True, "weight_type": quantization.QuantType.QInt8}
+        if typical is None:
+            quantization.quantize_dynamic(source, result, ["MatMul"], **weights)
+        else:
+            operators, unsigned = ["Conv", "Add", "Relu", "MaxPool"], quantization.QuantType.QUInt8
+            quantization.quantize_static(
+                source, result, Inputs(), op_types_to_quantize=operators, activation_type=unsigned, **weights
+            )
         return result.read_bytes()

@@ -1,7 +1,8 @@
 """The training loop that every network shares."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 
 import torch
 from torch import Tensor, nn
@@ -10,6 +11,7 @@ from torch.nn import functional
 from earbone.backends import Linear
 from earbone.errors import EarboneError
 from earbone.target import Target, Value
+from earbone_trainer.errors import RecipeError
 from earbone_trainer.networks.schedule import Schedule
 from earbone_trainer.progress import progress
 
@@ -25,6 +27,15 @@ def mixed_precision() -> torch.autocast:
     else:
         native = torch.cpu._is_avx512_bf16_supported()
     return torch.autocast(DEVICE.type, torch.bfloat16, enabled=native)
+
+
+@contextmanager
+def from_timm(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (RuntimeError, OSError, AttributeError) as error:
+        needs = "It must be a model in timm, for a trunk a ResNet with those blocks. Weights come from huggingface.co."
+        raise RecipeError(f"Cannot build '{name}': {error}\n{needs}") from error
 
 
 class Head(nn.Module):

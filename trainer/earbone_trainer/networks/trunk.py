@@ -9,37 +9,33 @@ from torch import Tensor
 
 from earbone.encoders import Trunk
 from earbone.encoders.trunk import as_images
-from earbone.parts import Floats
+from earbone.parts import Context, Floats
 from earbone_trainer.corpus.clips import Clip
-from earbone_trainer.errors import RecipeError
-from earbone_trainer.fitting.encoders import FittedEncoder, Material, TrunkRecipe
-from earbone_trainer.networks.export import export, quantise, relative_error, run_graph
+from earbone_trainer.examples.sampler import Sampler, draw_seeds
+from earbone_trainer.fitting.encoders import TrunkRecipe
+from earbone_trainer.fitting.material import FittedEncoder, Material
+from earbone_trainer.networks.export import export, quantised_if_close
 from earbone_trainer.networks.resnet import ResNetTrunk
-from earbone_trainer.networks.training import DEVICE, Head, mixed_precision, optimise
-from earbone_trainer.progress import say
+from earbone_trainer.networks.training import DEVICE, Head, from_timm, mixed_precision, optimise
 
 _FOCUS_ROUNDS = 6
 _MOST_FOCUSED_S = 120
 _CHECK_EXAMPLES = 128
-_MOST_INT8_ERROR = 0.15
 
 
-def build_trunk(recipe: TrunkRecipe, frames_per_s: int) -> ResNetTrunk:
-    try:
+def build_trunk(recipe: TrunkRecipe, material: Material) -> tuple[ResNetTrunk, Context]:
+    with from_timm(recipe.network):
         network = ResNetTrunk(recipe.network, recipe.blocks, pretrained=recipe.pretrained)
-    except (RuntimeError, OSError, AttributeError) as error:
-        cause = f"Cannot build '{recipe.network}' with blocks {list(recipe.blocks)}: {error}"
-        raise RecipeError(f"{cause}\nIt must be a timm ResNet, and its weights come from huggingface.co.") from error
-    if frames_per_s % network.stride:
-        raise RecipeError(f"The trunk's stride, {network.stride}, must divide frames_per_s, {frames_per_s}.")
-    return network
+    _, seconds, frames_per_s, _ = material.noise_frames().shape
+    if seconds != material.grid.window_s or frames_per_s % network.stride:
+        raise ValueError(f"a trunk reads frames at a rate that its stride, {network.stride}, divides")
+    return network, network.context(frames_per_s)
 
 
 def fit_trunk(recipe: TrunkRecipe, material: Material) -> FittedEncoder:
     torch.manual_seed(material.seed)
     schedule, sampler, rng = recipe.schedule, material.sampler(), material.rng()
-    frames_per_s = material.blank_frames().shape[2]
-    network = build_trunk(recipe, frames_per_s)
+    network, reach = build_trunk(recipe, material)
     network.to(memory_format=torch.channels_last)
     head = Head(2 * network.features, material.target, schedule)
     steps = schedule.steps(len(material.clips))
@@ -50,25 +46,21 @@ def fit_trunk(recipe: TrunkRecipe, material: Material) -> FittedEncoder:
             network.eval()
             sampler.focus = {clip.digest: _focus(network, head, material, clip) for clip in vague}
             network.train()
-        audio, targets = sampler.batch(rng.integers(2**63, size=schedule.batch_size))
+        audio, targets = sampler.batch(draw_seeds(rng, schedule.batch_size))
         embeddings = _pooled(*_steps(network, material.frames(audio)))
         return head.loss(embeddings, torch.from_numpy(targets).to(DEVICE))
 
     optimise([network, head], loss_at, schedule, steps, f"Training {recipe.network}")
 
-    def images(audio: Floats) -> list[Floats]:
+    def images(sampler: Sampler) -> list[Floats]:
+        audio, _ = sampler.batch(draw_seeds(rng, _CHECK_EXAMPLES))
         return list(as_images(material.frames(audio))[0][:, None])
 
-    real = images(material.sampler(augmented=False).batch(rng.integers(2**63, size=_CHECK_EXAMPLES))[0])
-    graph, int8_error = export(network, real), None
+    real = images(material.sampler(augmented=False))
+    graph, int8_error = export(network, real, any_length=True), None
     if recipe.precision == "int8":
-        small = quantise(graph, images(sampler.batch(rng.integers(2**63, size=_CHECK_EXAMPLES))[0]))
-        error = relative_error(run_graph(small, real), run_graph(graph, real))
-        if error < _MOST_INT8_ERROR:
-            graph, int8_error = small, error
-        else:
-            say(f"int8 would change the network's output by {error:.0%}, so it stays fp32, which is slower.")
-    trunk = Trunk(source=recipe.source, graph=graph, int8_error=int8_error, context=network.context(frames_per_s))
+        graph, int8_error = quantised_if_close(graph, images(sampler), real)
+    trunk = Trunk(source=recipe.source, graph=graph, int8_error=int8_error, reach=reach)
     return FittedEncoder(encoder=trunk, head=head.back_end(), focus=sampler.focus)
 
 

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from earbone.bundle.manifest import Evaluation, Figure, Manifest
-from earbone.encoders import Trunk
+from earbone.encoders import Network, Trunk
 from earbone.parts import Part
 from earbone.target import Classes
 from earbone_trainer.corpus.clips import Clip
-from earbone_trainer.recipe import read_toml, validated
+from earbone_trainer.recipes.loading import read_toml, validated
 
 FIGURE_NAMES = {
     "auc": "AUC",
@@ -39,7 +39,7 @@ def load_about(path: Path | None) -> About:
 
 def _text(words: str) -> str:
     """A label or a name, so that Markdown shows it as it is."""
-    return re.sub(r"([\\`*_\[\]<>|&!#])", r"\\\1", " ".join(words.split()))
+    return re.sub(r"([\\`*\[\]<>|&!#]|\b_|_\b)", r"\\\1", " ".join(words.split()))
 
 
 def shown(figure: Figure | None) -> str:
@@ -54,12 +54,19 @@ def _table(rows: Sequence[Sequence[str]]) -> str:
     return "\n".join(f"| {' | '.join(map(str.ljust, row, widths))} |" for row in ruled)
 
 
+def heading(evaluation: Evaluation) -> str:
+    return f"{evaluation.description}: {evaluation.clips} clips in {evaluation.groups} groups."
+
+
+def figure_rows(evaluation: Evaluation) -> list[list[str]]:
+    """A header, the fused row, and a row for each subsystem."""
+    names, systems = list(evaluation.fused), [("Fused", evaluation.fused), *evaluation.subsystems.items()]
+    rows = [[system, *(shown(figures.get(name)) for name in names)] for system, figures in systems]
+    return [["", *(FIGURE_NAMES[name] for name in names)], *rows]
+
+
 def figures_table(evaluation: Evaluation) -> str:
-    names = list(evaluation.fused)
-    systems = [("Fused", evaluation.fused), *evaluation.subsystems.items()]
-    rows = [[_text(system), *(shown(figures.get(name)) for name in names)] for system, figures in systems]
-    heading = f"{evaluation.description}: {evaluation.clips} clips in {evaluation.groups} groups."
-    return f"{heading}\n\n{_table([['', *map(FIGURE_NAMES.__getitem__, names)], *rows])}"
+    return f"{heading(evaluation)}\n\n{_table([[_text(name), *cells] for name, *cells in figure_rows(evaluation)])}"
 
 
 def model_card(manifest: Manifest, about: About, clips: Sequence[Clip]) -> str:
@@ -73,7 +80,7 @@ def model_card(manifest: Manifest, about: About, clips: Sequence[Clip]) -> str:
     for name, subsystem in model.subsystems.items():
         encoder = model.embedder.encoders[subsystem.encoder]
         kind: str = encoder.kind
-        if isinstance(encoder, Trunk) and encoder.int8_error is not None:
+        if isinstance(encoder, Trunk | Network) and encoder.int8_error is not None:
             kind += f", int8 (its output is {encoder.int8_error:.1%} from fp32's on training audio)"
         subsystems.append([_text(name), kind, f"{model.fusion.weights[name]:.2f}"])
     windows = f"It scores windows of {grid.window_s} s, {grid.step_s} s apart, at {grid.sample_rate} Hz."
@@ -91,7 +98,8 @@ def model_card(manifest: Manifest, about: About, clips: Sequence[Clip]) -> str:
         "## Terms",
         about.terms,
         "## Results",
-        "In brackets are 95% intervals, from resampling groups.",
+        "In brackets are 95% intervals, from resampling groups."
+        + " The fused score is judged at the threshold, and a subsystem's at 0.5." * (model.threshold is not None),
         *map(figures_table, manifest.metrics.values()),
         "## What not to trust it for",
         about.limits,

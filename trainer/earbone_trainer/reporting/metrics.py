@@ -3,9 +3,11 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import scipy.stats
+from numpy.typing import NDArray
 
 from earbone.bundle.manifest import Evaluation, Figure
 from earbone.parts import Floats
@@ -21,9 +23,50 @@ class Predictions:
 
     clips: Sequence[Clip]
     target: Target
-    threshold: float | None
+    threshold: float | Scores | None
+    """For two classes. In cross-validation each clip has its own fold's."""
     fused: Scores
     subsystems: dict[str, Scores]
+
+    @property
+    def thresholds(self) -> Scores | None:
+        return None if self.threshold is None else np.broadcast_to(self.threshold, len(self.clips))
+
+    @cached_property
+    def targets(self) -> Floats:
+        return targets_of(self.clips)
+
+    def labelled(self) -> "Predictions":
+        rows = np.flatnonzero(~np.isnan(self.targets))
+        threshold = None if self.thresholds is None else self.thresholds[rows]
+        subsystems = {name: scores[rows] for name, scores in self.subsystems.items()}
+        return Predictions([self.clips[row] for row in rows], self.target, threshold, self.fused[rows], subsystems)
+
+    def figures(self, scores: Scores, rows: Sequence[int] | NDArray[np.int64]) -> dict[str, float]:
+        """The task's figures on these rows, its main one first. NaN where they cannot give one.
+
+        The threshold belongs to the fused score. Any other is judged at even odds.
+        """
+        thresholds = self.thresholds
+        threshold = 0.5 if thresholds is None or scores is not self.fused else thresholds[rows]
+        scores, targets = scores[rows], self.targets[rows]
+        if isinstance(self.target, Value):
+            return {
+                "spearman": spearman(scores[:, 0], targets),
+                "spearman_rounded": spearman(scores[:, 0].round(), targets),
+                "mean_absolute_error": _mean(np.abs(scores[:, 0] - targets)),
+            }
+        if thresholds is None:
+            predicted = scores.argmax(axis=1)
+            return {"uar": uar(predicted, targets), "accuracy": _mean(predicted == targets)}
+        flagged, positive = scores[:, 0] >= threshold, targets == 1
+        recall, false_positives = _mean(flagged[positive]), _mean(flagged[~positive])
+        return {
+            "auc": auc(scores[:, 0], positive),
+            "uar": (recall + 1 - false_positives) / 2,
+            "recall": recall,
+            "false_positive_rate": false_positives,
+        }
 
 
 def _mean(values: np.ndarray) -> float:
@@ -56,46 +99,25 @@ def ranking_figure(outputs: Floats, targets: Floats, target: Target) -> float:
     return float(np.nanmean([auc(column, targets == label) for label, column in enumerate(outputs.T)]))
 
 
-def figures(scores: Scores, targets: Floats, target: Target, threshold: float | None) -> dict[str, float]:
-    """The task's figures, its main one first. NaN where the clips cannot give one."""
-    if isinstance(target, Value):
-        return {
-            "spearman": spearman(scores[:, 0], targets),
-            "spearman_rounded": spearman(scores[:, 0].round(), targets),
-            "mean_absolute_error": _mean(np.abs(scores[:, 0] - targets)),
-        }
-    if threshold is None:
-        predicted = scores.argmax(axis=1)
-        return {"uar": uar(predicted, targets), "accuracy": _mean(predicted == targets)}
-    flagged, positive = scores[:, 0] >= threshold, targets == 1
-    recall, false_positives = _mean(flagged[positive]), _mean(flagged[~positive])
-    return {
-        "auc": auc(scores[:, 0], positive),
-        "uar": (recall + 1 - false_positives) / 2,
-        "recall": recall,
-        "false_positive_rate": false_positives,
-    }
-
-
 def evaluation_of(predictions: Predictions, description: str) -> Evaluation:
-    """The figures of the clips that have labels."""
-    targets = targets_of(predictions.clips)
     members: dict[str, list[int]] = {}
-    for index in np.flatnonzero(~np.isnan(targets)).tolist():
-        members.setdefault(predictions.clips[index].group, []).append(index)
+    for index, clip in enumerate(predictions.clips):
+        members.setdefault(clip.group, []).append(index)
     groups = [np.array(indices) for indices in members.values()]
-    draws = np.random.default_rng(0).integers(len(groups), size=(_RESAMPLES, len(groups)))
+    rng = np.random.default_rng(0)
+    draws = [
+        np.concatenate([groups[index] for index in rng.integers(len(groups), size=len(groups))])
+        for _ in range(_RESAMPLES)
+    ]
 
     def with_intervals(scores: Scores) -> dict[str, Figure]:
-        def of(chosen: Sequence[int]) -> dict[str, float]:
-            rows = np.concatenate([groups[index] for index in chosen])
-            return figures(scores[rows], targets[rows], predictions.target, predictions.threshold)
-
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # figures that are all NaN
-            bounds = np.nanquantile([list(of(draw).values()) for draw in draws], [0.025, 0.975], axis=0).T
+            resampled = [list(predictions.figures(scores, rows).values()) for rows in draws]
+            bounds = np.nanquantile(resampled, [0.025, 0.975], axis=0).T
+        whole = predictions.figures(scores, range(len(scores)))
         return {
             name: Figure(value=value, low=low, high=high) if len(groups) > 1 else Figure(value=value)
-            for (name, value), (low, high) in zip(of(range(len(groups))).items(), bounds, strict=True)
+            for (name, value), (low, high) in zip(whole.items(), bounds, strict=True)
             if not np.isnan(value)
         }
 

@@ -1,0 +1,50 @@
+"""The layouts of published corpora: the ComParE challenge packages, and Coswara."""
+
+from pathlib import Path
+
+from earbone_trainer.corpus.folders import audio_files
+from earbone_trainer.corpus.rows import SPLITS, Listing, Row, Source
+from earbone_trainer.corpus.spreadsheet import find_file, read_records
+from earbone_trainer.corpus.table import WITHHELD
+
+COSWARA_TABLE = "combined_data.csv"
+_COMPARE_TABLES = ("labels_confidential.csv", "labels.csv", "DeepAL_ComParE.csv", "ComParE2017_Cold.tsv")
+_COLD_COLUMN = "cold_(upper_respiratory_tract_infection)"
+
+
+def compare_table(folder: Path) -> Path | None:
+    return next((path for name in _COMPARE_TABLES if (path := folder / "lab" / name).is_file()), None)
+
+
+def read_compare(table: Path, source: Source) -> Listing:
+    """A file's name begins with its split. The cold package lists no test files, so the folder does."""
+    listing, audio = Listing(hides_speakers=True), source.audio or table.resolve().parent.parent / "wav"
+    for place, record in read_records(table, ("file_name",), listing.problems):
+        name, label = record.get("file_name", ""), record.get("label", record.get(_COLD_COLUMN, ""))
+        split = name.partition("_")[0]
+        if split not in SPLITS:
+            listing.problems.append(f"{place}: '{name}' does not begin with train_, devel_ or test_.")
+        elif label in WITHHELD and split != "test":
+            listing.problems.append(f"{place}: {name} has no label, which only a test row may lack.")
+        else:
+            listing.rows.append(Row(place, find_file(audio, name), None if label in WITHHELD else label, split))
+    if not any(row.split == "test" for row in listing.rows):
+        listing.rows += [Row(path.name, path, None, "test") for path in audio_files(audio, "test_*")]
+    return listing
+
+
+def read_coswara(table: Path, source: Source) -> Listing:
+    """Each participant is a group. Colds grew common over the years, so each year is a cohort."""
+    listing, audio = Listing(), source.audio or table.parent / "Extracted_data"
+    folders = {folder.name: folder for folder in sorted(audio.glob("*/*"))}
+    for place, record in read_records(table, ("id", "cold"), listing.problems):
+        person, cold = record.get("id", ""), record.get("cold", "").casefold()
+        files = audio_files(folders[person], source.recordings) if person in folders else []
+        if cold not in ("true", "false", ""):
+            listing.problems.append(f"{place}: cold is '{cold}', and must be True or empty.")
+        elif not files:
+            listing.problems.append(f"{place}: {audio} has no recording {source.recordings} of {person}.")
+        else:
+            label, year = "cold" if cold == "true" else "no_cold", folders[person].parent.name[:4]
+            listing.rows += [Row(place, file, label, group=person, cohort=year) for file in files]
+    return listing

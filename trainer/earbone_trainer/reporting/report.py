@@ -1,0 +1,77 @@
+"""The HTML report: one file that needs nothing else."""
+
+import base64
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from html import escape
+
+from earbone.bundle.manifest import Evaluation
+from earbone.result import Notice
+from earbone_trainer.corpus.clips import Clip
+from earbone_trainer.reporting import shortcut
+from earbone_trainer.reporting.card import FIGURE_NAMES, figure_rows, heading
+from earbone_trainer.reporting.metrics import Predictions
+from earbone_trainer.reporting.plots import plots
+
+_MOST_GROUPS = 300
+_STYLE = """
+body { font: 15px/1.5 system-ui, sans-serif; color: #1c2a30; max-width: 70rem; margin: 2rem auto; padding: 0 1rem }
+table { border-collapse: collapse; font-variant-numeric: tabular-nums; display: block; overflow-x: auto }
+th, td { padding: .25rem 1.2rem .25rem 0; text-align: left; border-bottom: 1px solid #dde3e6; white-space: nowrap }
+.figures tbody tr:first-child { font-weight: 600 }
+.notice { background: #fff4d6; padding: .6rem 1rem; border-radius: 4px }
+img { width: 22rem; max-width: 100% }
+"""
+
+
+def _table(rows: Sequence[Sequence[str]], kind: str = "") -> str:
+    def line(row: Sequence[str], tag: str) -> str:
+        return "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in row) + "</tr>"
+
+    body = "".join(line(row, "td") for row in rows[1:])
+    return f'<table class="{kind}"><thead>{line(rows[0], "th")}</thead><tbody>{body}</tbody></table>'
+
+
+def _breakdown(title: str, predictions: Predictions, key: Callable[[Clip], str | None]) -> str:
+    members = defaultdict(list)
+    for index, clip in enumerate(predictions.clips):
+        if name := key(clip):
+            members[name].append(index)
+    if not members:
+        return ""
+    largest = sorted(sorted(members, key=lambda name: -len(members[name]))[:_MOST_GROUPS])
+    figures = {name: predictions.figures(predictions.fused, members[name]) for name in largest}
+    rows = [
+        [name, str(len(members[name])), *(f"{value:.3f}".replace("nan", "-") for value in values.values())]
+        for name, values in figures.items()
+    ]
+    columns = [title.capitalize(), "Clips", *(FIGURE_NAMES[name] for name in figures[largest[0]])]
+    note = f"<p>The largest {len(largest)} of {len(members)}.</p>" * (len(members) > len(largest))
+    return f"<h2>By {title}</h2>{note}{_table([columns, *rows])}"
+
+
+def html_report(
+    title: str, notices: Sequence[Notice], predictions: Predictions, evaluations: Sequence[Evaluation]
+) -> str:
+    """The plots and breakdowns are of `predictions`, whose evaluation comes first."""
+    first, *others = (f"<p>{escape(heading(e))}</p>{_table(figure_rows(e), 'figures')}" for e in evaluations)
+    images = [
+        f'<img alt="{name}" src="data:image/svg+xml;base64,{base64.b64encode(image).decode()}">'
+        for name, image in plots(predictions)
+    ]
+    explanation = "In brackets are 95% intervals, from resampling groups."
+    if shortcut.NAME in predictions.subsystems:
+        explanation += " The last row is no part of the model. If it does well, the data has a shortcut."
+    parts = [
+        '<!doctype html><html lang="en"><meta charset="utf-8">',
+        '<meta name="viewport" content="width=device-width, initial-scale=1">',
+        f"<title>{escape(title)}</title><style>{_STYLE}</style><h1>{escape(title)}</h1>",
+        *(f'<p class="notice">{escape(notice.message)}</p>' for notice in notices),
+        f"<h2>Results</h2>{first}<p>{explanation}</p>",
+        *images,
+        _breakdown("cohort", predictions, lambda clip: clip.row.cohort),
+        _breakdown("group", predictions, lambda clip: clip.row.group),
+        "<h2>Other results</h2>" * bool(others),
+        *others,
+    ]
+    return "\n".join(parts) + "\n</html>\n"
