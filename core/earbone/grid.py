@@ -37,7 +37,9 @@ class Windows:
     def mean(self, values: Floats, usable: NDArray[np.bool_]) -> Floats:
         """Of (channels, seconds, frames, dimensions) over each window's usable frames; NaN if it has none."""
         count = self.pool(usable.sum(axis=2, dtype=np.float32))
-        return self.pool(np.where(usable, values, 0).sum(axis=2)) / np.where(count > 0, count, np.nan)
+        total = self.pool(np.where(usable, values, 0).sum(axis=2))
+        total /= np.where(count > 0, count, np.nan)
+        return total
 
     def _nth_second(self, per_second: Floats, offset: int) -> Floats:
         return per_second[:, self.first_s + offset :: self.step_s][:, : self.count]

@@ -1,9 +1,10 @@
 """The `earbone models` commands."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Context, Exit, Option
+from typer import Argument, Exit, Option
 
 from earbone.command import DEFAULT_MODELS, Command, ModelsOption
 from earbone.errors import EarboneError
@@ -14,8 +15,8 @@ TaskArgument = Annotated[str, Argument(metavar="TASK")]
 
 
 @app.callback()
-def _models_before_the_command(context: Context, models: ModelsOption = DEFAULT_MODELS) -> None:
-    context.default_map = {name: {"models": models} for name in ("list", "show", "verify", "use")}
+def _models_before_the_command(models: ModelsOption = DEFAULT_MODELS) -> None:
+    os.environ["EARBONE_MODELS"] = str(models)
 
 
 @app.command("list")

@@ -24,6 +24,8 @@ class SvmRecipe(Part):
     kind: Literal["svm"] = "svm"
     c: tuple[Annotated[float, Field(gt=0)], ...] = Field((1e-4, 1e-3, 1e-2), min_length=1)
     scaling: Scaling = "standard"
+    last_share: float = Field(1.0, gt=0, le=1)
+    """Read only this share of the embedding, from its end: of Whisper's, the later layers."""
     fuse: Literal["one", "embedding", "score"] = "embedding"
     """With a network for each channel: use the best one, the mean embedding, or the mean of their SVMs."""
 
@@ -31,8 +33,10 @@ class SvmRecipe(Part):
         embeddings, targets = examples()
 
         def by_c(columns: Floats) -> list[Linear]:
-            problem = SvmProblem(columns, self.scaling)
-            return [problem.solve(targets, target, c) for c in self.c]
+            unread = int(columns.shape[1] * (1 - self.last_share))
+            problem = SvmProblem(columns[:, unread:], self.scaling)
+            svms = [problem.solve(targets, target, c) for c in self.c]
+            return [Linear(weights=np.pad(svm.weights, ((unread, 0), (0, 0))), bias=svm.bias) for svm in svms]
 
         if not isinstance(fitted.encoder, ChannelNetworks):
             return [*by_c(embeddings)]

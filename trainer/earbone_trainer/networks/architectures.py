@@ -30,7 +30,7 @@ class ImageNetwork(Architecture):
         self.features = int(body.head_hidden_size)  # type: ignore[arg-type]
 
     def forward(self, pictures: Tensor) -> Tensor:
-        return self.layers.forward(pictures)  # type: ignore[no-any-return]
+        return torch.flatten(self.layers(pictures), 1)
 
 
 class PooledTrunk(Architecture):
@@ -114,13 +114,13 @@ class Autoencoder(Architecture):
         super().__init__()
         self.centre = nn.BatchNorm2d(planes, affine=False)
         self.encoder, self.decoder = (nn.GRU(planes * bins, 256, num_layers=2, batch_first=True) for _ in range(2))
-        self.code, self.output = nn.Linear(self.features, self.features), nn.Linear(256, planes * bins)
+        self.summary, self.output = nn.Linear(self.features, self.features), nn.Linear(256, planes * bins)
 
     def _sequence(self, pictures: Tensor) -> Tensor:
         return torch.flatten(self.centre(pictures).transpose(1, 2), 2).float()
 
     def forward(self, pictures: Tensor) -> Tensor:
-        return torch.tanh(self.code(self.encoder(self._sequence(pictures))[1].transpose(0, 1).flatten(1)))
+        return torch.tanh(self.summary(self.encoder(self._sequence(pictures))[1].transpose(0, 1).flatten(1)))
 
     def own_loss(self, pictures: Tensor, embeddings: Tensor) -> Tensor:
         wanted = self._sequence(pictures).flip(1)

@@ -25,7 +25,9 @@ class WhisperStatistics(nn.Module):
     def __init__(self, name: str) -> None:
         super().__init__()
         transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
-        self.encoder = transformers.WhisperModel.from_pretrained(name, attn_implementation="eager").encoder.float()
+        self.encoder = transformers.WhisperModel.from_pretrained(
+            name, attn_implementation="eager", dtype=torch.float32
+        ).encoder
 
     def forward(self, decibels: Tensor) -> Tensor:
         encoder, mel = self.encoder, decibels[:, 0].transpose(1, 2) / _DB_PER_UNIT + _LOUDEST

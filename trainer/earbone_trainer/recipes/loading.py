@@ -4,6 +4,7 @@ import itertools
 import tomllib
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
+from functools import reduce
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -58,16 +59,18 @@ def _with_includes(name: str, folder: Path, chain: tuple[Path, ...]) -> Table:
         raise RecipeError(f"'{name}' is neither a file nor a built-in recipe: {', '.join(built_in_recipes())}.")
     if path.resolve() in chain:
         raise RecipeError(f"{path} includes itself.")
-    own, document = read_toml(path), {}
+    own = read_toml(path)
     try:
         for section in set(_SECTIONS) & set(own):
-            own[section] = dict(entry for item in own[section].items() for entry in _expanded(*item))
+            grids = (dict(_expanded(*item)) for item in own[section].items())
+            own[section] = reduce(_merged, grids, Table())
         for encoder in own.get("encoders", {}).values():
             if "file" in encoder:
                 encoder["file"] = str(path.parent / encoder["file"])
     except (AttributeError, KeyError, TypeError, ValueError, IndexError) as error:
         form = "Each stage is a table, and each {name} in it needs a list in its `each` table"
         raise RecipeError(f"{path} is not valid: {error!r}. {form}.") from error
+    document: Table = {}
     includes = own.pop("include", [])
     for included in includes if isinstance(includes, list) else [includes]:
         document = _merged(document, _with_includes(str(included), path.parent, (*chain, path.resolve())))

@@ -37,7 +37,7 @@ class Predictions:
         return targets_of(self.clips)
 
     def labelled(self) -> "Predictions":
-        rows = np.flatnonzero(~np.isnan(self.targets))
+        rows = np.flatnonzero(~np.isnan(self.targets)).tolist()
         threshold = None if self.thresholds is None else self.thresholds[rows]
         subsystems = {name: scores[rows] for name, scores in self.subsystems.items()}
         return Predictions([self.clips[row] for row in rows], self.target, threshold, self.fused[rows], subsystems)
