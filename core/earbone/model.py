@@ -69,8 +69,8 @@ class Model(Part):
     subsystems: dict[str, Subsystem]
     fusion: Fusion
     threshold: float | None
-    band_hz: float | None = None
-    """Audio that does not reach this frequency gets a notice."""
+    band_hz: float
+    """What most of its training audio reached. Audio that does not gets a notice."""
 
     def raw_outputs(self, audio: Floats, windows: Windows, live: Sequence[int]) -> dict[str, Floats]:
         """Each back end's (channels, windows, outputs), and NaN for the channels that are not live."""

@@ -80,7 +80,7 @@ class Cache:
     def prune(self) -> None:
         """Drop the entries longest unused, down to the limit."""
         entries = []
-        for path in self._folder.parent.glob("earbone-*/??/*"):
+        for path in self._folder.parent.glob(f"earbone-*/??/{'[0-9a-f]' * 32}*"):
             with suppress(FileNotFoundError):
                 entries.append((path.stat().st_mtime, path.stat().st_size, path))
         kept = 0

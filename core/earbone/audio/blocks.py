@@ -41,7 +41,10 @@ class Limits:
         if channels > self.channels:
             cause = f"The audio has {channels} channels; the limit is {self.channels}."
             raise LimitError("too_many_channels", f"{cause} Send fewer at a time.")
-        if start_s + frames / block.sample_rate > self.duration_s:
+        self.check_duration(start_s + frames / block.sample_rate)
+
+    def check_duration(self, duration_s: float) -> None:
+        if duration_s > self.duration_s:
             cause = f"The audio is longer than the limit of {self.duration_s:g} s."
             raise LimitError("too_long", f"{cause} Split it, or score it with `earbone predict`.")
 

@@ -10,11 +10,11 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack
 from os import PathLike
-from typing import BinaryIO
+from typing import BinaryIO, cast
 
 import soundfile
 
-from earbone.audio.blocks import BLOCK_SAMPLES, Block, to_full_scale
+from earbone.audio.blocks import BLOCK_SAMPLES, Block, Limits, to_full_scale
 from earbone.errors import AudioError, FormatError
 from earbone.result import Notice
 
@@ -34,21 +34,39 @@ _NOT_AUDIO = {
 }
 
 
-def decode(source: str | PathLike[str] | BinaryIO) -> Iterator[Block | Notice]:
-    """The whole of a file as blocks, with a notice for any damage that only the file format shows."""
+def decode(source: str | PathLike[str] | BinaryIO, limits: Limits | None = None) -> Iterator[Block | Notice]:
+    """The whole of a file as blocks, with a notice for any damage that only the file format shows.
+
+    A file that states a length past the limit is refused before any of it is decoded.
+    """
     try:
         with ExitStack() as stack:
             file = stack.enter_context(open(source, "rb")) if isinstance(source, str | PathLike) else source  # noqa: PTH123
             if not file.seekable():
                 pipe, file = file, stack.enter_context(tempfile.TemporaryFile())
                 shutil.copyfileobj(pipe, file)
-            yield from _decode_file(file)
+            yield from _decode_file(cast("BinaryIO", _Nameless(file)), limits or Limits())
     except OSError as error:
         cause = f"Cannot read {error.filename or 'the file'}: {error.strerror or error}."
         raise AudioError("unreadable_file", f"{cause} Check its path and permissions.") from error
 
 
-def _decode_file(file: BinaryIO) -> Iterator[Block | Notice]:
+class _Nameless:
+    """Hides a file's name, which both libraries would take as a hint at the format."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self.read, self.tell, self._seek = file.read, file.tell, file.seek
+        if hasattr(file, "readinto"):
+            self.readinto = file.readinto
+
+    def seek(self, offset: int, whence: int = 0) -> int:
+        try:
+            return self._seek(offset, whence)
+        except (OSError, ValueError, OverflowError):  # a damaged header can point anywhere
+            return -1
+
+
+def _decode_file(file: BinaryIO, limits: Limits) -> Iterator[Block | Notice]:
     size = file.seek(0, io.SEEK_END)
     file.seek(0)
     head = file.read(64)
@@ -68,6 +86,7 @@ def _decode_file(file: BinaryIO) -> Iterator[Block | Notice]:
     file.seek(0)
     if is_wav and lacking >= 0 and (sound := _open_with_libsndfile(file)):
         with sound:
+            limits.check_duration(sound.frames / sound.samplerate)
             # libsndfile converts 16-bit samples to float more slowly than NumPy does.
             dtype = "int16" if sound.subtype == "PCM_16" else "float32"
             while len(samples := sound.read(BLOCK_SAMPLES // sound.channels, dtype, always_2d=True)):
@@ -76,7 +95,7 @@ def _decode_file(file: BinaryIO) -> Iterator[Block | Notice]:
         from earbone.audio.ffmpeg import decode_with_ffmpeg  # slow to import
 
         file.seek(0)
-        yield from decode_with_ffmpeg(file, is_wav=is_wav, ignore_length=lacking < 0)
+        yield from decode_with_ffmpeg(file, limits, is_wav=is_wav, ignore_length=lacking < 0)
 
 
 def _open_with_libsndfile(file: BinaryIO) -> soundfile.SoundFile | None:

@@ -9,7 +9,7 @@ import av
 import numpy as np
 from av.container import InputContainer
 
-from earbone.audio.blocks import BLOCK_SAMPLES, Block, to_full_scale
+from earbone.audio.blocks import BLOCK_SAMPLES, Block, Limits, to_full_scale
 from earbone.errors import FormatError
 from earbone.result import Notice
 
@@ -22,12 +22,14 @@ _JITTER_S = 0.05  # timestamps are this loose in streams that have lost nothing
 _LONGEST_GAP_S = 3600  # a longer jump is a clock that was reset, as a jump back is
 
 
-def decode_with_ffmpeg(file: BinaryIO, *, is_wav: bool, ignore_length: bool) -> Iterator[Block | Notice]:
+def decode_with_ffmpeg(
+    file: BinaryIO, limits: Limits, *, is_wav: bool, ignore_length: bool
+) -> Iterator[Block | Notice]:
     options = {"format_whitelist": _FORMATS, "protocol_whitelist": "none"}
     if ignore_length:
         options["ignore_length"] = "1"
     try:
-        container = av.open(_Nameless(file), "r", container_options=options, metadata_errors="ignore")
+        container = av.open(file, "r", container_options=options, metadata_errors="ignore")
     except (av.FFmpegError, OSError, OverflowError) as error:
         cause = "The WAV header is damaged or cut short" if is_wav else "The file is not audio that we can read"
         remedy = "Send a whole WAV, FLAC, AIFF, MP3, AAC, Ogg or WebM file. Raw samples need a header."
@@ -37,23 +39,12 @@ def decode_with_ffmpeg(file: BinaryIO, *, is_wav: bool, ignore_length: bool) -> 
         if stream is None or stream.codec_context is None:
             raise FormatError("unsupported_format", "The file has no audio track that we can read. Send one that has.")
         stated_s = float((stream.duration or 0) * (stream.time_base or 0))
+        form = container.format.name.split(",")[0]
+        limits.check_duration(stated_s if form in _STATE_THEIR_LENGTH else 0)
         covered_s = yield from _decode_track(container, stream)
-        if _ends_early(file, container.format.name.split(",")[0], stated_s - covered_s):
+        if _ends_early(file, form, stated_s - covered_s):
             message = f"The file is cut short, at {covered_s:.2f} s. What is there was scored."
             yield Notice(code="truncated", message=message)
-
-
-class _Nameless:
-    """Hides a file's name, which FFmpeg would otherwise take as a hint at the format."""
-
-    def __init__(self, file: BinaryIO) -> None:
-        self.read, self.tell, self._seek = file.read, file.tell, file.seek
-
-    def seek(self, offset: int, whence: int = 0) -> int:
-        try:
-            return self._seek(offset, whence)
-        except (OSError, ValueError, OverflowError):  # a damaged header can point anywhere
-            return -1
 
 
 def _decode_track(container: InputContainer, stream: av.AudioStream) -> Generator[Block | Notice, None, float]:

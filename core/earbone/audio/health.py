@@ -76,7 +76,7 @@ class Health:
             channels=self._channels,
         )
 
-    def notices(self, band_hz: float | None) -> list[Notice]:
+    def notices(self, band_hz: float) -> list[Notice]:
         notices = list(self.reported)
         for channel in sorted(set(range(self._channels)) - self._alive):
             state = "silent" if channel in self._faults["silence"] else "unreadable"
@@ -91,7 +91,7 @@ class Health:
                 where = "the audio" if len(channels) == self._channels else f"channel {', '.join(channels)}"
                 message = f"{seconds:.2f} s of {where}, first at {first_s:.2f} s, {phrase}."
                 notices.append(Notice(code=code, message=message))
-        if band_hz and (rate := min(self._rates)) < 2 * band_hz:
+        if (rate := min(self._rates)) < 2 * band_hz:
             cause = f"Audio sampled at {rate} Hz stops at {rate / 2:g} Hz"
             message = f"{cause}, but the model listens up to {band_hz:g} Hz. Scores are less reliable."
             notices.append(Notice(code="low_sample_rate", message=message))

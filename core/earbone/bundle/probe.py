@@ -9,6 +9,7 @@ from earbone.model import Model
 from earbone.parts import Array, Floats, Part
 
 _PROBE_S = 2
+_RELATIVE_TOLERANCE = 0.05  # the signal is unlike speech, so some models give it very large outputs
 
 
 class Probe(Part):
@@ -36,7 +37,7 @@ class Probe(Part):
         return [
             name
             for name, outputs in _outputs(model, self.samples).items()
-            if not np.allclose(outputs, self.expected[name], rtol=0, atol=self.tolerance)
+            if not np.allclose(outputs, self.expected[name], rtol=_RELATIVE_TOLERANCE, atol=self.tolerance)
         ]
 
 

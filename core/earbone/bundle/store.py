@@ -32,7 +32,7 @@ class Store:
     """A user's models folder, laid over the bundles that ship with the package."""
 
     def __init__(self, root: str | os.PathLike[str] | None = None) -> None:
-        self.root = Path(root or os.environ.get("EARBONE_MODELS") or "models").expanduser().absolute()
+        self.root = Path(root or os.environ.get("EARBONE_MODELS") or "models").expanduser().resolve()
         self._shipped = _shipped_roots()
 
     def tasks(self) -> list[str]:

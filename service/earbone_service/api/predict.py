@@ -75,7 +75,8 @@ async def predict(
         async with receive_upload(request, service.settings) as upload:
 
             def score(interest: Interest) -> Response:
-                blocks, limits = interest.while_wanted(decode(upload.file)), service.settings.limits
+                limits = service.settings.limits
+                blocks = interest.while_wanted(decode(upload.file, limits))
                 result = predictor.predict_blocks(blocks, threshold=threshold, windows=windows, limits=limits)
                 service.metrics.audio.labels(task, result.version).inc(result.audio.analysed_s)
                 if form == Format.JSON:

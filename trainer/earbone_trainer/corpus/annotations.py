@@ -1,5 +1,7 @@
 """Annotations of long recordings: Raven, Audacity and Pod.Cast. What they leave unmarked is background."""
 
+import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -24,6 +26,10 @@ class Names:
     background: str
 
 
+def _key(name: str) -> str:
+    return unicodedata.normalize("NFC", name).casefold()
+
+
 class _Recordings:
     """Finds recordings by name, since tables hold the paths of the annotator's machine."""
 
@@ -32,11 +38,11 @@ class _Recordings:
         self._by_name: dict[str, list[Path]] = defaultdict(list)
         for path in self.all:
             for name in {path.name, path.stem}:
-                self._by_name[name.casefold()].append(path)
+                self._by_name[_key(name)].append(path)
 
     def named(self, written: str, near: Path) -> Path:
         name = PureWindowsPath(written).name
-        found = self._by_name.get(name.casefold(), [])
+        found = self._by_name.get(_key(name), [])
         found = [path for path in found if path.parent == near.parent] or found
         if len(found) != 1:
             state = "several recordings" if found else "no recording"
@@ -46,7 +52,7 @@ class _Recordings:
     def beside(self, table: Path) -> Path:
         """The recording that a table is named after, as in `rec.Table.1.selections.txt`."""
         name = table.stem
-        while name.casefold() not in self._by_name and "." in name:
+        while _key(name) not in self._by_name and "." in name:
             name = name.rpartition(".")[0]
         return self.named(name, table)
 
@@ -55,7 +61,7 @@ def is_annotation(path: Path) -> bool:
     if any(has_columns(path, columns) for columns in (_RAVEN, *_POD_CAST)):
         return True
     lines = [line for line in read_lines(path) if line.strip()]
-    return any(line.lstrip()[0].isdigit() and "\t" in line for line in lines[:2])
+    return any(re.match(r'[\d.," ]+\t[\d.," ]+(\t|$)', line) for line in lines[:10])
 
 
 def read_annotations(tables: Sequence[Path], audio: Path, names: Names) -> Listing:
@@ -127,9 +133,9 @@ def _audacity_records(table: Path) -> Iterator[tuple[str, Record]]:
     """Without the lines that hold a frequency range, or a header."""
     lines = [(index, line) for index, line in enumerate(read_lines(table), start=1) if line.strip()]
     for index, line in lines:
-        is_header = index == lines[0][0] and line.lstrip('" ')[:1].isalpha()
-        if not line.startswith("\\") and not is_header:
-            cells = (cell.strip() for cell in line.split("\t"))
+        cells = [cell.strip().strip('"') for cell in line.split("\t")]
+        is_header = index == lines[0][0] and not re.search(r"\d", "".join(cells[:2]))
+        if cells[0] != "\\" and not is_header:
             yield f"{table.name} line {index}", dict(zip(("start", "end", "text"), cells, strict=False))
 
 

@@ -24,7 +24,7 @@ from earbone_trainer.corpus.labels import encode_label
 from earbone_trainer.corpus.rows import Row
 from earbone_trainer.progress import progress
 
-_HEADER = struct.Struct("<I")  # a cached file's channel count; interleaved float32 follows
+_HEADER = struct.Struct("<II")  # a cached file's channels and recorded rate; interleaved float32 follows
 _END_SLACK_S, _MARK_SLACK_S = 0.05, 0.5  # times are rounded
 _LEAST_GAP_S, _GAP_CLIP_S = 0.5, 10
 
@@ -38,6 +38,7 @@ class Clip:
     digest: str
     """Of its samples."""
     sample_rate: int
+    recorded_rate: int
     channels: int
     live_channels: tuple[int, ...]
     first_frame: int
@@ -92,7 +93,7 @@ def _decoded(path: Path, sample_rate: int, cache: Cache) -> Path:
         for piece in intake.conform(decode(path)):
             if not channels:
                 channels = len(piece)
-                file.write(_HEADER.pack(channels))
+                file.write(_HEADER.pack(channels, intake.health.summary().sample_rate))
             if len(piece) != channels:
                 raise AudioError("channels_change", "Its channel count grows midway. Split it there.")
             file.write(piece.T.tobytes())
@@ -103,7 +104,7 @@ def _decoded(path: Path, sample_rate: int, cache: Cache) -> Path:
         content = file_digest(path)
     except (OSError, ValueError) as error:  # ValueError is for a NUL in the name
         raise AudioError("unreadable_file", f"Cannot read {path}: {getattr(error, 'strerror', error)}.") from error
-    return cache.file(digest("audio", content, sample_rate), write)
+    return cache.file(digest("decoded", content, sample_rate), write)
 
 
 def _clips_or_problem(row: Row, cached: Path, target: Target, sample_rate: int) -> list[Clip] | str:
@@ -112,7 +113,7 @@ def _clips_or_problem(row: Row, cached: Path, target: Target, sample_rate: int) 
     except ValueError as error:
         return f"{row.place}: {error}."
     with cached.open("rb") as file:
-        (channels,) = _HEADER.unpack(file.read(_HEADER.size))
+        channels, recorded_rate = _HEADER.unpack(file.read(_HEADER.size))
     length = (cached.stat().st_size - _HEADER.size) // (4 * channels)
     length_s, slack_s = length / sample_rate, _MARK_SLACK_S if row.is_mark else _END_SLACK_S
     if max(row.start_s, row.end_s or 0) > length_s + slack_s and not row.is_gap:
@@ -120,25 +121,28 @@ def _clips_or_problem(row: Row, cached: Path, target: Target, sample_rate: int) 
     first, end = (round(min(time_s, length_s) * sample_rate) for time_s in (row.start_s, row.end_s or length_s))
 
     clips, longest = [], _GAP_CLIP_S * sample_rate if row.is_gap else length
+    least = int((_LEAST_GAP_S if row.is_gap else SHORTEST_S) * sample_rate)
     for start in range(first, end, longest):
         frames = min(longest, end - start)
-        content, usable_s = _survey(cached, channels, start, frames, sample_rate)
-        if live := tuple(np.flatnonzero(usable_s >= (_LEAST_GAP_S if row.is_gap else SHORTEST_S - 1e-4)).tolist()):
+        content, usable = _survey(cached, channels, start, frames)
+        if live := tuple(np.flatnonzero(usable >= least).tolist()):
             group = row.group or f"file {cached.name}"
-            clips.append(Clip(row, encoded, group, content, sample_rate, channels, live, start, frames, cached))
+            clips.append(
+                Clip(row, encoded, group, content, sample_rate, recorded_rate, channels, live, start, frames, cached)
+            )
     if clips or row.is_gap:
         return clips
     return f"{row.place}: this part of {row.path.name} holds less than {SHORTEST_S} s of sound."
 
 
-def _survey(cached: Path, channels: int, first: int, frames: int, sample_rate: int) -> tuple[str, NDArray[np.float64]]:
-    """A stretch's digest, and each channel's seconds of sound."""
+def _survey(cached: Path, channels: int, first: int, frames: int) -> tuple[str, NDArray[np.float64]]:
+    """A stretch's digest, and each channel's samples of sound."""
     content, usable = hashlib.sha256(), np.zeros(channels)
     for start in range(0, frames, BLOCK_SAMPLES):
         piece = _read(cached, channels, first + start, min(BLOCK_SAMPLES, frames - start))
         content.update(piece.T.data)
         usable += np.isfinite(piece).sum(axis=1)
-    return content.hexdigest()[:32], usable / sample_rate
+    return content.hexdigest()[:32], usable
 
 
 def targets_of(clips: Sequence[Clip]) -> Floats:

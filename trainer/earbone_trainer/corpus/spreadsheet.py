@@ -14,11 +14,13 @@ from earbone_trainer.errors import DataError
 Record = dict[str, str]
 
 _SEPARATORS = ",;\t|"
+_WITH_COMMA = re.compile(r"[+-]?\d+,\d+")
+_AMBIGUOUS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 
 
 def number(text: str) -> float:
     """A finite number with a decimal point or comma."""
-    if re.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}", text):
+    if _AMBIGUOUS.fullmatch(text):
         meanings = f"{text.replace(',', '')} or {text.replace(',', '.')}"
         raise ValueError(f"'{text}' could mean {meanings}: write it as one of those")
     try:
@@ -36,7 +38,7 @@ def _column(name: str) -> str:
 
 def read_lines(path: Path) -> list[str]:
     try:
-        return io.StringIO(path.read_text("utf-8-sig")).readlines()
+        return io.StringIO(unicodedata.normalize("NFC", path.read_text("utf-8-sig"))).readlines()
     except UnicodeDecodeError as error:
         raise DataError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8'.") from error
     except OSError as error:
@@ -57,16 +59,21 @@ def read_records(path: Path, required: tuple[str, ...], problems: list[str]) -> 
     reader = csv.reader(lines[above:], delimiter=separator, skipinitialspace=True, strict=True)
     try:
         header = [_column(name) for name in next(reader)]
-        if twice := sorted({name for name in header if name and header.count(name) > 1}):
-            raise DataError(f"{path} has more than one column named {', '.join(twice)}. Rename or remove one.")
-        for raw in reader:
-            cells, place = [cell.strip() for cell in raw], f"{path.name} line {above + reader.line_num}"
-            if any(cells[len(header) :]):
-                problems.append(f"{place}: more cells than columns. Quote any text that holds '{separator}'.")
-            elif any(cells) and [_column(cell) for cell in cells] != header:
-                yield place, dict(zip(header, cells, strict=False))
+        rows = [(f"{path.name} line {above + reader.line_num}", [cell.strip() for cell in row]) for row in reader]
     except csv.Error as error:
         raise DataError(f"{path} line {above + reader.line_num}: {error}. Check its quotation marks.") from error
+    if twice := sorted({name for name in header if name and header.count(name) > 1}):
+        raise DataError(f"{path} has more than one column named {', '.join(twice)}. Rename or remove one.")
+    # One number such as 0,5 shows what the comma in 1,250 means.
+    decimal_commas = any(_WITH_COMMA.fullmatch(c) and not _AMBIGUOUS.fullmatch(c) for _, cells in rows for c in cells)
+    for place, cells in rows:
+        if any(cells[len(header) :]):
+            problems.append(f"{place}: more cells than columns. Quote any text that holds '{separator}'.")
+        elif any(cells) and [_column(cell) for cell in cells] != header:
+            settled = (
+                cell.replace(",", ".") if decimal_commas and _AMBIGUOUS.fullmatch(cell) else cell for cell in cells
+            )
+            yield place, dict(zip(header, settled, strict=False))
 
 
 def _find_header(lines: list[str], required: tuple[str, ...]) -> tuple[int, str] | None:

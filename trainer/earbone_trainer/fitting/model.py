@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import median_low
 
 import numpy as np
 
@@ -66,7 +67,7 @@ def fit_model(recipe: Recipe, target: Target, clips: Sequence[Clip], folds: Sequ
         subsystems=subsystems,
         fusion=fusion,
         threshold=threshold,
-        band_hz=recipe.band_hz,
+        band_hz=min(recipe.grid.sample_rate, median_low(clip.recorded_rate for clip in clips)) / 2,
     )
     calibrated = fusion.calibrate({name: pooled(clips) for name, clips in windows.items()})
     alone = {name: target.scores(outputs) for name, outputs in calibrated.items()}

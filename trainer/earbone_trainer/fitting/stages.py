@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from importlib import import_module
 from typing import BinaryIO
 
 import numpy as np
@@ -18,7 +19,7 @@ from earbone.scoring.windows import usable_seconds
 from earbone.target import Target
 from earbone_trainer.cache import Cache, digest, file_digest
 from earbone_trainer.corpus.clips import Clip, fingerprint
-from earbone_trainer.errors import RecipeError
+from earbone_trainer.errors import DataError, RecipeError
 from earbone_trainer.examples.augmentation import Augmentation
 from earbone_trainer.examples.sampler import draw_seeds
 from earbone_trainer.fitting.encoders import NetworkRecipe, OnnxRecipe
@@ -51,6 +52,11 @@ class Stages:
                 raise RecipeError(f"The encoder '{name}' cannot work on '{encoder.source}': {error}.") from error
             if not encoder.learns:
                 self.fitted(name)
+        if any(subsystem.back_end.kind == "trees" for subsystem in self.recipe.subsystems.values()):
+            try:
+                import_module("lightgbm")
+            except OSError as error:
+                raise RecipeError(f"LightGBM needs the system's OpenMP library (libgomp1, libomp): {error}") from error
 
     def material(self, name: str) -> Material:
         recipe, encoder = self.recipe, self.recipe.encoders[name]
@@ -103,6 +109,8 @@ class Stages:
                 live = np.flatnonzero(seconds.any(axis=1)).tolist()
                 for group, embeddings in embedder.by_group(run.audio, run.windows, live):
                     parts += list(np.dstack([embeddings[name], seconds[group]]))
+            if not any(np.isfinite(part[:, 0]).any() for part in parts):
+                raise DataError(f"{clip.row.place}: its sound is too broken up for '{name}' to read. Remove the row.")
             return np.concatenate(parts)
 
         def load(clip: Clip) -> tuple[Floats, Floats]:

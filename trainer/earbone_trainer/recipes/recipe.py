@@ -43,7 +43,6 @@ class Recipe(Part):
     seed: int = Field(0, ge=0, lt=2**32)
     channels: int = Field(1, ge=1, le=64)
     """Of an array, for networks whose channels are "stacked" or "separate"."""
-    band_hz: float | None = None
     report_sample_rates: tuple[int, ...] = ()
     notices: list[Notice] = []
     target: TargetRecipe = TargetRecipe()
