@@ -2,7 +2,7 @@
 
     python benchmarks/speech.py DATA_DIR OUT_DIR
 
-DATA_DIR holds emodb/, voiced/ and fluency/. They stand in for the tasks' shapes, and say nothing of colds or sleepiness.
+DATA_DIR holds emodb/, voiced/ and fluency/. They are stand-ins, and say nothing of colds or sleepiness.
 """
 
 import json

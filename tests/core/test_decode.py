@@ -1,0 +1,201 @@
+import io
+import struct
+from functools import cache
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from earbone import AudioError
+from earbone.audio.blocks import Limits
+from earbone.audio.decode import decode
+from support import RATE, codes, encoded, example, window_scores, written
+
+PCM = (example()[1] * 2**15).astype(np.int16)
+SAMPLES = (PCM / 2**15).astype(np.float32)
+WAV = written(PCM)
+FMT, DATA = WAV[12:36], WAV[36:]
+
+
+def chunk(tag, body):
+    return tag + struct.pack("<I", len(body)) + body + b"\0" * (len(body) % 2)
+
+
+def riff(*chunks):
+    return chunk(b"RIFF", b"WAVE" + b"".join(chunks))
+
+
+def stating(size):
+    return WAV[:40] + struct.pack("<I", size) + WAV[44:]
+
+
+def shortened(content):
+    return content[: len(content) * 2 // 3]
+
+
+def holed(content):
+    start = len(content) // 5
+    return content[:start] + bytes(6000) + content[start + 6000 :]
+
+
+@cache
+def lossy(container, codec):
+    return encoded(SAMPLES, container, codec)
+
+
+def rf64_stating(size):
+    content = written(PCM, container="RF64")
+    return content[:28] + struct.pack("<Q", size) + content[36:]
+
+
+SAME = {
+    "24-bit": lambda: written(PCM, subtype="PCM_24"),
+    "double": lambda: written(SAMPLES, subtype="DOUBLE"),
+    "float far over full scale": lambda: written(SAMPLES * 2**15, subtype="FLOAT"),
+    **{
+        name: lambda name=name: written(PCM, container=name)
+        for name in ("WAVEX", "RF64", "W64", "AIFF", "CAF", "AU", "FLAC")
+    },
+    "alac": lambda: encoded(SAMPLES, "ipod", "alac", to_rate=RATE),
+    "chunks before": lambda: riff(chunk(b"bext", bytes(603)), FMT, DATA),
+    "chunks after": lambda: riff(FMT, DATA, chunk(b"guan", b"odd"), chunk(b"LIST", bytes(9000))),
+    "a tag after": lambda: WAV + b"TAG" + b"x" * 125,
+    "padding after": lambda: WAV + bytes(468),
+    "unknown size": lambda: stating(0xFFFFFFFF),
+    "size with the header": lambda: stating(len(WAV)),
+    "opposite polarities": lambda: written(np.stack([PCM, -PCM])),
+}
+LOSSY = {
+    "mp3": lambda: lossy("mp3", "mp3"),
+    "mp3 with no length": lambda: encoded(SAMPLES, "mp3", "mp3", write_xing="0"),
+    "m4a": lambda: lossy("ipod", "aac"),
+    "adts": lambda: lossy("adts", "aac"),
+    "hls segment": lambda: lossy("mpegts", "aac"),
+    "opus": lambda: lossy("ogg", "libopus"),
+    "webm": lambda: lossy("webm", "libopus"),
+    "mu-law": lambda: written(PCM, subtype="ULAW"),
+    "adpcm": lambda: written(PCM, subtype="IMA_ADPCM"),
+    "offset": lambda: written(SAMPLES / 2 + 0.3),
+    "joined mp3": lambda: b"".join(encoded(part, "mp3", "mp3") for part in np.split(SAMPLES, [3 * RATE])),
+    "joined ogg": lambda: b"".join(
+        written(part, container="OGG", subtype="VORBIS") for part in np.split(SAMPLES, [3 * RATE])
+    ),
+    "segments that change format": lambda: (
+        encoded(SAMPLES[: 3 * RATE], "mpegts", "aac", to_rate=44_100)
+        + encoded(example()[::-1, 3 * RATE :], "mpegts", "aac")
+    ),
+}
+PARTIAL = {  # the file, its notice, and the seconds that it still covers
+    "size 0": (lambda: stating(0), "header_repaired", 15),
+    "stale size": (lambda: stating(2 * RATE), "header_repaired", 15),
+    "stale RF64": (lambda: rf64_stating(2 * RATE), "header_repaired", 15),
+    "zero tail": (lambda: shortened(WAV).ljust(len(WAV), b"\0"), "silence", 15),
+    "cut wav": (lambda: shortened(WAV), "truncated", 10),
+    "cut aiff": (lambda: shortened(written(PCM, container="AIFF")), "truncated", 10),
+    "cut flac": (lambda: shortened(written(PCM, container="FLAC")), "truncated", 10),
+    "cut mp3": (lambda: shortened(lossy("mp3", "mp3")), "truncated", 10),
+    "cut ogg": (lambda: shortened(lossy("ogg", "libopus")), "truncated", 10),
+    "hole in flac": (lambda: holed(written(PCM, container="FLAC")), "unreadable", 15),
+    "hole in ts": (lambda: holed(lossy("mpegts", "aac")), "unreadable", 15),
+}
+REFUSED = {
+    "empty": (b"", "empty"),
+    "header only": (WAV[:44], "lasts 0.000 s"),
+    "header cut": (WAV[:30], "header is damaged"),
+    "zeros": (bytes(5000), "blank"),
+    "raw samples": (WAV[44:], "need a header"),
+    "web page": (b"<html>Not found</html>", "web page"),
+    "macOS twin": (b"\0\5\x16\7" + bytes(100), "macOS"),
+}
+
+
+@pytest.fixture(scope="module")
+def reference(orca):
+    return orca.predict(PCM, RATE, windows=True)
+
+
+@pytest.mark.parametrize("form", SAME)
+def test_lossless_forms_give_the_same_scores(orca, reference, form):
+    result = orca.predict(io.BytesIO(SAME[form]()), windows=True)
+    np.testing.assert_allclose(window_scores(result), window_scores(reference), atol=1e-3)
+    assert not result.notices
+
+
+@pytest.mark.parametrize("form", LOSSY)
+def test_lossy_forms_give_the_same_length_and_event(orca, reference, form):
+    result = orca.predict(io.BytesIO(LOSSY[form]()))
+    (event,) = result.events
+    assert result.audio.duration_s == pytest.approx(15, abs=0.15)
+    assert event.start_s == pytest.approx(reference.events[0].start_s, abs=1)
+    assert result.score == pytest.approx(reference.score, abs=0.05)
+
+
+@pytest.mark.parametrize("form", PARTIAL)
+def test_damaged_files_are_scored_at_the_right_times_with_a_notice(orca, reference, form):
+    make, code, seconds = PARTIAL[form]
+    result = orca.predict(io.BytesIO(make()))
+    assert code in codes(result)
+    assert result.audio.duration_s == pytest.approx(seconds, abs=0.08 if seconds == 15 else 1.1)
+    assert result.events[0].start_s == pytest.approx(reference.events[0].start_s, abs=1)
+
+
+@pytest.mark.parametrize("form", REFUSED)
+def test_other_files_are_refused_for_what_they_are(orca, form):
+    content, cause = REFUSED[form]
+    with pytest.raises(AudioError, match=cause):
+        orca.predict(io.BytesIO(content))
+
+
+@pytest.mark.parametrize(
+    "text", ["#EXTM3U\n#EXT-X-TARGETDURATION:20\n#EXTINF:15,\n{}\n#EXT-X-ENDLIST\n", "ffconcat version 1.0\nfile {}\n"]
+)
+@pytest.mark.parametrize("prefix", [b"", b"ID3\4\0\0\0\0\0\0"])
+def test_a_file_cannot_make_us_open_another(orca, tmp_path, text, prefix):
+    (tmp_path / "private.ts").write_bytes(lossy("mpegts", "aac"))
+    (tmp_path / "list.m3u8").write_bytes(prefix + text.format("private.ts").encode())
+    with pytest.raises(AudioError):
+        orca.predict(tmp_path / "list.m3u8")
+
+
+@pytest.mark.parametrize("name", ["a.raw", "a.mp3", "no extension", "concat:a|b.flac"])
+@pytest.mark.parametrize("container", ["WAV", "FLAC"])
+def test_the_name_of_a_file_means_nothing(orca, reference, tmp_path, name, container):
+    (tmp_path / name).write_bytes(written(PCM, container=container))
+    assert orca.predict(tmp_path / name).score == reference.score
+
+
+@pytest.mark.parametrize("container", ["WAV", "FLAC"])
+def test_a_stated_length_past_the_limit_is_refused_before_any_block(container):
+    with pytest.raises(AudioError, match="limit of 10 s"):
+        next(decode(io.BytesIO(written(PCM, container=container)), Limits(duration_s=10)))
+
+
+def test_a_missing_file_is_named(orca, tmp_path):
+    with pytest.raises(AudioError, match=r"absent\.wav"):
+        orca.predict(tmp_path / "absent.wav")
+
+
+@cache
+def brief_files():
+    pcm = [written(PCM[:8000], container=name) for name in ("WAV", "WAVEX", "RF64", "AIFF", "CAF", "FLAC")]
+    forms = [("mp3", "mp3"), ("ipod", "aac"), ("ogg", "libopus"), ("webm", "libopus"), ("mpegts", "aac")]
+    return pcm + [encoded(SAMPLES[:8000], *form) for form in forms]
+
+
+@settings(max_examples=400)
+@given(
+    form=st.integers(0, 10),
+    changes=st.lists(st.tuples(st.integers(0, 120), st.binary(min_size=1, max_size=4)), max_size=3),
+    length=st.none() | st.integers(0, 3000),
+)
+def test_any_header_gives_a_result_or_our_own_error(orca, form, changes, length):
+    content = bytearray(brief_files()[form][:length])
+    for place, replacement in changes:
+        content[place : place + len(replacement)] = replacement
+    try:
+        result = orca.predict_blocks(decode(io.BytesIO(content)), limits=Limits(duration_s=120))
+    except AudioError as error:
+        assert error.message
+    else:
+        assert 0 <= result.score <= 1

@@ -1,0 +1,104 @@
+"""Signals, commands and a real server for the tests."""
+
+import io
+import json
+import os
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import av
+import httpx
+import numpy as np
+import soundfile
+
+ROOT = Path(__file__).parent.parent
+EXAMPLE = ROOT / "examples" / "synthetic-orca.flac"
+RATE = 16_000
+
+
+def noise(seconds, rate=RATE, seed=0):
+    return 0.01 * np.random.default_rng(seed).standard_normal(round(seconds * rate), np.float32)
+
+
+def example():
+    """Noise, and the same with a call from 6 to 7.5 s: (2, samples) at RATE."""
+    return 30 * soundfile.read(EXAMPLE, dtype="float32")[0].T
+
+
+def written(samples, rate=RATE, container="WAV", subtype="PCM_16"):
+    buffer = io.BytesIO()
+    soundfile.write(buffer, np.transpose(samples), rate, subtype, format=container)
+    return buffer.getvalue()
+
+
+def encoded(samples, container, codec, rate=RATE, to_rate=48_000, **options):
+    """(samples,) or (2, samples) through one of FFmpeg's encoders."""
+    buffer, layout = io.BytesIO(), "mono" if samples.ndim == 1 else "stereo"
+    with av.open(buffer, "w", container, options=options) as output:
+        stream = output.add_stream(codec, to_rate, layout=layout)
+        frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(np.atleast_2d(samples)), "fltp", layout)
+        frame.sample_rate, frame.pts = rate, 0
+        output.mux([*stream.encode(frame), *stream.encode(None)])
+    return buffer.getvalue()
+
+
+def window_scores(result):
+    windows = result["windows"] if isinstance(result, dict) else result.model_dump()["windows"]
+    return np.array([window["score"] for window in windows], float)
+
+
+def codes(result):
+    return {notice.code for notice in result.notices}
+
+
+def executable(name):
+    return str(Path(sys.executable).with_name(name))
+
+
+def run(name, *arguments, status=0, **options):
+    done = subprocess.run([executable(name), *map(str, arguments)], capture_output=True, text=True, **options)
+    assert done.returncode == status, done.stderr
+    assert "Traceback" not in done.stderr
+    return done
+
+
+def json_lines(text):
+    return [json.loads(line) for line in text.splitlines()]
+
+
+def eventually(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+@contextmanager
+def server(models, log=subprocess.DEVNULL, **settings):
+    """A client of a real `earbone serve` on loopback. Its process is `client.process`."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    environment = os.environ | {f"EARBONE_{name.upper()}": str(value) for name, value in settings.items()}
+    command = [executable("earbone"), "serve", f"--port={port}", f"--models={models}"]
+    with (
+        subprocess.Popen(command, env=environment, stderr=log) as process,
+        httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=120, trust_env=False) as client,
+    ):
+
+        def answers():
+            assert process.poll() is None
+            try:
+                return client.get("/health").is_success
+            except httpx.ConnectError:
+                return False
+
+        try:
+            eventually(answers)
+            client.process = process
+            yield client
+        finally:
+            process.terminate()

@@ -1,0 +1,265 @@
+import shutil
+import unicodedata
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from earbone import EarboneError
+from earbone_trainer.cache import Cache
+from earbone_trainer.corpus.annotations import Names
+from earbone_trainer.corpus.layouts import read_listing
+from earbone_trainer.corpus.prepare import prepare
+from earbone_trainer.corpus.rows import Source
+from earbone_trainer.corpus.splits import by_split, make_folds
+from earbone_trainer.errors import DataError
+from earbone_trainer.recipes.loading import load_recipe
+from support import RATE, noise, written
+
+NAMES = Names("orca", "noise")
+RAVEN = "Selection\tView\tChannel\tBegin Time (s)\tEnd Time (s)\tLow Freq (Hz)\tHigh Freq (Hz)\tAnnotation\n"
+POD_CAST = "wav_filename\tstart_time_s\tduration_s\tlocation\tdate\tdata_source\tdata_source_id\n"
+
+
+@pytest.fixture
+def lay_out(tmp_path):
+    """Writes texts as they are, and for each other name a different clip of noise."""
+
+    def write(*clips, seconds=1, **texts):
+        for name in clips:
+            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / name).write_bytes(written(noise(seconds, seed=list(name.encode()))))
+        for name, text in texts.items():
+            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / name).write_bytes(text.encode())
+        return tmp_path
+
+    return write
+
+
+@pytest.fixture
+def corpus_of(tmp_path_factory):
+    def load(path, *settings, **source):
+        return prepare(load_recipe("quick", settings), Source(path, **source), Cache(tmp_path_factory.mktemp("c"), 0))[
+            1
+        ]
+
+    return load
+
+
+def summary(folder, **source):
+    listing = read_listing(Source(folder, **source), NAMES)
+    assert not listing.problems
+    return [(row.path.name, row.label, row.start_s, row.end_s) for row in listing.rows]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "file,label,start_s,end_s\nsub/ä.wav,orca,0.25,0.75\nb.wav,noise,,\n",
+        "\ufeffFile;Label;Start_s;End_s\r\nsub\\ä.wav;orca;0,25;0,75\r\nb.wav;noise;;\r\n;;;\r\n",
+        "My survey\n\nlabel\tfile\tnote\tstart s\tend s\norca\tsub/ä.wav\tx, y\t.25\t.75\n\nnoise\tb.wav",
+        'sep=,\r"file", "label","start_s","end_s",\r"sub/ä.wav", orca ,"0,25",0.75,\r./b.wav,noise\r',
+        unicodedata.normalize(
+            "NFD", "file|label|start_s|end_s\nsub/ä.wav|orca|0.25|0.75\nfile|label|start_s|end_s\nb.wav|noise||"
+        ),
+    ],
+)
+def test_a_table_reads_the_same_however_it_was_saved(lay_out, text):
+    folder = lay_out("sub/ä.wav", "b.wav", **{"labels.csv": text})
+    assert summary(folder) == [("ä.wav", "orca", 0.25, 0.75), ("b.wav", "noise", 0, None)]
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"name,class\na.wav,x\n", "columns file and label"),
+        (b"file,label,label\na.wav,x,y\n", "more than one column named label"),
+        (b'file,label\n"a.wav,x\nb.wav,y\n', "quotation marks"),
+        ("file,label\nä.wav,x\n".encode("utf-16"), "not UTF-8"),
+        (b"file;label;start_s\na.wav;x;1,250\n", "could mean 1250 or 1.250"),
+        (b"file,label\na.wav,8,5\n", "more cells than columns"),
+        (b"file,label\n", "lists no audio"),
+    ],
+)
+def test_an_ambiguous_table_is_refused_with_the_cause(tmp_path, corpus_of, content, cause):
+    (tmp_path / "labels.csv").write_bytes(content)
+    with pytest.raises(DataError, match=cause):
+        corpus_of(tmp_path)
+
+
+def test_one_decimal_comma_settles_the_others(lay_out):
+    folder = lay_out("a.wav", **{"labels.csv": "file;label;start_s;end_s\na.wav;x;0,5;1,250\n"})
+    assert summary(folder) == [("a.wav", "x", 0.5, 1.25)]
+
+
+def test_a_bad_first_label_is_not_taken_for_a_header(lay_out):
+    listing = read_listing(Source(lay_out("a.wav", **{"a.txt": "n/a\t2\tx\n3\t4\tx\n"})), NAMES)
+    assert listing.problems == ["a.txt line 1: 'n/a' is not a number."]
+
+
+def test_an_accent_may_be_spelt_either_way_in_an_annotation(lay_out):
+    folder = lay_out(unicodedata.normalize("NFD", "ä.wav"), **{"t.tsv": f"{POD_CAST}ä.wav\t0\t0\n"})
+    assert [row[1] for row in summary(folder)] == ["noise"]
+
+
+def test_every_bad_row_is_listed_at_once(lay_out, corpus_of):
+    rows = [
+        *("a.wav,x,train,g1,", "b.wav,y,train,g2,"),
+        *("absent.wav,x,train,g1,", "text.wav,x,train,g1,", "c.wav,,train,g1,", "c.wav,x,tran,g1,"),
+        *("c.wav,x,train,g1,99", "twin.wav,x,devel,g3,", "b.wav,x,train,g2,", "d.wav,y,devel,g2,", "e.wav,x,,g4,"),
+    ]
+    texts = {"labels.csv": "\n".join(["file,label,split,group,end_s", *rows]), "text.wav": "text"}
+    folder = lay_out("a.wav", "b.wav", "c.wav", "d.wav", "e.wav", **texts)
+    shutil.copy(folder / "a.wav", folder / "twin.wav")
+    with pytest.raises(DataError) as refusal:
+        corpus_of(folder)
+    by_line = {int(line.split()[2][:-1]): line for line in str(refusal.value).splitlines()[1:-1]}
+    causes = [
+        "Cannot read",
+        "not audio",
+        "no label",
+        "'tran'",
+        "past the end",
+        "another split",
+        "another label",
+        "group 'g2'",
+        "no split",
+    ]
+    assert sorted(by_line) == list(range(4, 13))
+    assert all(cause in by_line[line] for line, cause in enumerate(causes, start=4))
+
+
+def test_unusable_rows_are_left_out_only_on_request_and_by_name(lay_out, corpus_of, capsys):
+    folder = lay_out("a.wav", "b.wav", **{"labels.csv": "file,label\na.wav,x\nb.wav,y\nabsent.wav,y"})
+    assert len(corpus_of(folder, skip_unusable=True).clips) == 2
+    assert "line 4: absent.wav" in capsys.readouterr().err
+
+
+def test_labels_that_differ_in_case_are_one_class_and_can_be_merged(lay_out, corpus_of):
+    folder = lay_out(*"abcd", **{"labels.csv": "file,label\na,Orca\nb,orca\nc,S04\nd,ship"})
+    assert corpus_of(folder).target.labels == ("Orca", "S04", "ship")
+    merged = corpus_of(folder, "target.merge={orca=['s0*'], noise=['*']}", "target.positive=orca")
+    assert (merged.target.labels, [clip.target for clip in merged.clips]) == (("noise", "orca"), [1, 1, 1, 0])
+
+
+def test_splits_and_folds_keep_groups_and_twins_together(lay_out, corpus_of):
+    names = [f"{'ab'[index % 2]}/g{index // 4}/{index}.wav" for index in range(40)]
+    folder = lay_out(*names)
+    shutil.copy(folder / names[0], folder / "a" / "g9" / "twin.wav")
+    corpus = corpus_of(folder)
+    splits = by_split(corpus.clips, corpus.target, seed=0)
+    folds = make_folds(splits["train"], corpus.target, 3, seed=0)
+    for one, other in [(splits["train"], splits["devel"]), *((fold.fit, fold.held_out) for fold in folds)]:
+        assert not {clip.row.group for clip in one} & {clip.row.group for clip in other}
+        assert not {clip.digest for clip in one} & {clip.digest for clip in other}
+    assert len(splits["train"]) + len(splits["devel"]) == 41
+
+
+def test_a_folder_for_each_class(lay_out):
+    folder = lay_out("train/a/1.WAV", "val/b/2", "test/3.wav", "train/a/._1.WAV", **{"train/a/notes.txt": "Notes"})
+    rows = read_listing(Source(folder), NAMES).rows
+    assert [(row.split, row.label) for row in rows] == [("test", None), ("train", "a"), ("devel", "b")]
+
+
+def test_compare_2019(lay_out):
+    table = "file_name,label\ntrain_1.wav,orca\ndevel_1.wav,noise\ntest_1.wav,?\n"
+    folder = lay_out("wav/train_1.wav", **{"lab/DeepAL_ComParE.csv": table})
+    listing = read_listing(Source(folder, audio=folder / "four"), NAMES)
+    assert [(row.split, row.label) for row in listing.rows] == [("train", "orca"), ("devel", "noise"), ("test", None)]
+    assert listing.rows[0].path == folder / "four" / "train_1.wav"
+    lay_out(**{"lab/labels_confidential.csv": table.replace("?", "orca")})
+    assert summary(folder)[2][:2] == ("test_1.wav", "orca")
+
+
+def test_compare_2017_finds_its_test_files_in_the_folder(lay_out):
+    table = "file_name\tCold (upper respiratory tract infection)\ntrain_1.wav\tC\ndevel_1.wav\tNC\n"
+    folder = lay_out("wav/test_1.wav", **{"lab/ComParE2017_Cold.tsv": table})
+    assert [row[:2] for row in summary(folder)] == [("train_1.wav", "C"), ("devel_1.wav", "NC"), ("test_1.wav", None)]
+
+
+def test_coswara(lay_out):
+    clips = [
+        f"Extracted_data/{day}/{name}.wav"
+        for day in ("20200413/p1", "20220116/p2")
+        for name in ("counting-fast", "vowel-a")
+    ]
+    folder = lay_out(*clips, **{"combined_data.csv": "id,covid_status,cold\np1,healthy,\np2,positive_mild,True\n"})
+    rows = read_listing(Source(folder), NAMES).rows
+    assert [(row.path.stem, row.label, row.group, row.cohort) for row in rows] == [
+        ("counting-fast", "no_cold", "p1", "2020"),
+        ("counting-fast", "cold", "p2", "2022"),
+    ]
+    assert [row[0] for row in summary(folder, recordings="vowel-*")] == ["vowel-a.wav"] * 2
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        {
+            "a.1.Table.1.selections.txt": f"{RAVEN}1\tWaveform 1\t1\t2\t4\t0\t99\n1\tSpectrogram 1\t1\t2\t4\t0\t99\torca\n",
+            "b.Table.1.selections.txt": RAVEN,
+        },
+        {
+            "all.txt": "Species\tFILE OFFSET (S)\tBegin Path\tEnd Time (s)\tBegin Time (s)\t\norca\t2,0\tC:\\x\\a.1.wav\t14\t12\n",
+            "b.txt": RAVEN,
+        },
+        {"a.1.txt": "2.000000\t4.000000\torca\n\\\t100.0\t4000.0\n", "b.txt": ""},
+        {"a.1.txt": '"2.0"\t"4.0"\t"orca"\r\n', "b.txt": ""},
+        {"a.1.txt": "start\tend\ttext\n2,0\t4,0\n", "b.txt": ""},
+        {"train.tsv": f"{POD_CAST}a.1.wav\t2\t2\tlab\t2019-07-05\tx\tid1\nb.wav\t0\t0\tlab\t2019-07-06\tx\tid2\n"},
+        {"train.tsv": "filename\tstart\tduration_s\tlabel\na.1.wav\t2\t2\torca\nb.wav\t0\t0\t\n"},
+    ],
+)
+def test_annotations_give_their_marks_and_the_background_around_them(lay_out, texts):
+    assert summary(lay_out("a.1.wav", "b.wav", "unreviewed.wav", **texts)) == [
+        ("a.1.wav", "orca", 2, 4),
+        ("a.1.wav", "noise", 0, 1.5),
+        ("a.1.wav", "noise", 4.5, None),
+        ("b.wav", "noise", 0, None),
+    ]
+
+
+def test_marks_become_the_right_samples(lay_out, corpus_of):
+    corpus = corpus_of(lay_out("a.wav", seconds=30, **{"a.txt": "29.9\t29.9\tcall\n2\t4\tcall\n"}))
+    spans = [(clip.row.label, clip.first_frame / RATE, clip.duration_s) for clip in corpus.clips]
+    assert spans == [
+        ("call", 29.65, 0.35),
+        ("call", 2, 2),
+        ("noise", 0, 1.5),
+        ("noise", 4.5, 10),
+        ("noise", 14.5, 10),
+        ("noise", 24.5, 4.65),
+    ]
+    np.testing.assert_allclose(
+        corpus.clips[1].read()[0], noise(30, seed=list(b"a.wav"))[2 * RATE : 4 * RATE], atol=1e-4
+    )
+
+
+CELLS = st.sampled_from(
+    ["", "0", "1.5", "2,5", "-1", "1e999", "1e30", "nan", "a.wav", "C:\\a.wav", '"', "\\", "\0"]
+) | st.text(max_size=4)
+
+
+@settings(max_examples=200)
+@given(
+    header=st.sampled_from(
+        [
+            "",
+            RAVEN,
+            POD_CAST,
+            "Begin Time (s)\tEnd Time (s)\tBegin File\tFile Offset (s)\n",
+            "file\tlabel\tstart_s\tend_s\n",
+        ]
+    ),
+    rows=st.lists(st.lists(CELLS, max_size=8), max_size=4),
+)
+def test_any_annotation_gives_a_corpus_or_our_own_error(lay_out, corpus_of, header, rows):
+    folder = lay_out("a.wav", seconds=4, **{"a.txt": header + "\n".join(map("\t".join, rows))})
+    try:
+        corpus = corpus_of(folder / "a.txt")
+    except EarboneError as error:
+        assert error.message
+    else:
+        assert all(0 < clip.first_frame + clip.frames <= 4 * RATE for clip in corpus.clips)
