@@ -58,6 +58,7 @@ SAME = {
         for name in ("WAVEX", "RF64", "W64", "AIFF", "CAF", "AU", "FLAC")
     },
     "alac": lambda: encoded(SAMPLES, "ipod", "alac", to_rate=RATE),
+    "latin-1 title": lambda: written(PCM, container="AIFF").replace(b"SSND", b"NAME\0\0\0\4K\xf8geSSND", 1),
     "chunks before": lambda: riff(chunk(b"bext", bytes(603)), FMT, DATA),
     "chunks after": lambda: riff(FMT, DATA, chunk(b"guan", b"odd"), chunk(b"LIST", bytes(9000))),
     "a tag after": lambda: WAV + b"TAG" + b"x" * 125,

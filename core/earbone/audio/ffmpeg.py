@@ -3,7 +3,7 @@
 import io
 import re
 from collections.abc import Generator, Iterator
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import av
 import numpy as np
@@ -16,6 +16,8 @@ from earbone.result import Notice
 # Only formats that hold their own audio: a playlist could make FFmpeg open other files or addresses.
 _FORMATS = "wav,w64,aiff,caf,au,flac,wv,mp3,aac,ogg,mov,matroska,mpegts,amr,asf,avi"
 _STATE_THEIR_LENGTH = {"aiff", "caf", "flac", "mov", "wv"}
+# Tags are often not UTF-8. PyAV 19, which needs Python 3.12, no longer minds or takes this option.
+_LENIENT_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
 _LENGTH_SLACK_S = 0.2
 _LONGEST_OGG_PAGE = 65_307
 _JITTER_S = 0.05  # timestamps are this loose in streams that have lost nothing
@@ -29,7 +31,7 @@ def decode_with_ffmpeg(
     if ignore_length:
         options["ignore_length"] = "1"
     try:
-        container = av.open(file, "r", container_options=options, metadata_errors="ignore")
+        container = av.open(file, "r", container_options=options, **_LENIENT_TAGS)
     except (av.FFmpegError, OSError, OverflowError) as error:
         cause = "The WAV header is damaged or cut short" if is_wav else "The file is not audio that we can read"
         remedy = "Send a whole WAV, FLAC, AIFF, MP3, AAC, Ogg or WebM file. Raw samples need a header."
@@ -75,7 +77,9 @@ def _decode_track(container: InputContainer, stream: av.AudioStream) -> Generato
         covered_s += frame.samples / rate
     yield from _joined(alike)
     if damaged and not covered_s:
-        raise FormatError("unsupported_format", "None of the audio can be decoded: the file is damaged. Copy it again.")
+        raise FormatError(
+            "unsupported_format", "None of the audio can be decoded. Copy the file again, or convert it to WAV."
+        )
     if damaged:
         yield Notice(code="damaged", message="Part of the file could not be decoded. The rest was scored.")
     return covered_s
