@@ -18,9 +18,20 @@ services:
       - EARBONE_MAX_SAMPLE_RATE
       - EARBONE_WORKERS
       - EARBONE_QUEUE
+      - EARBONE_MAX_STREAMS
       - EARBONE_UPLOAD_TIMEOUT_S
     volumes: ["models:/models"]
     stop_grace_period: 30s
+    restart: unless-stopped
+
+  listen:
+    <<: *unprivileged
+    profiles: [listen]
+    build: { context: ., dockerfile: docker/Dockerfile, target: service }
+    command: [earbone, listen, orca, "${EARBONE_STREAM:-EARBONE_STREAM is not set}", --clips, /clips]
+    environment: [EARBONE_WEBHOOK]
+    volumes: ["models:/models", "clips:/clips"]
+    healthcheck: { disable: true }
     restart: unless-stopped
 
   trainer:
@@ -32,3 +43,4 @@ services:
 volumes:
   models:
   cache:
+  clips:

@@ -1,5 +1,5 @@
 FROM python:3.12-slim AS base
-RUN useradd --uid 10001 --create-home earbone && install -d -o earbone /models /cache
+RUN useradd --uid 10001 --create-home earbone && install -d -o earbone /models /cache /clips
 ENV PATH=/opt/earbone/bin:$PATH EARBONE_MODELS=/models PYTHONUNBUFFERED=1
 RUN python -m venv /opt/earbone
 WORKDIR /home/earbone

@@ -77,11 +77,15 @@ def eventually(condition, seconds=60):
         time.sleep(0.02)
 
 
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
 @contextmanager
 def server(models, log=subprocess.DEVNULL, **settings):
     """A client of a real `earbone serve` on loopback. Its process is `client.process`."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    port = free_port()
     environment = os.environ | {f"EARBONE_{name.upper()}": str(value) for name, value in settings.items()}
     command = [executable("earbone"), "serve", f"--port={port}", f"--models={models}"]
     with (

@@ -19,6 +19,8 @@ ModelsOption = Annotated[
     ),
 ]
 DEFAULT_MODELS = Path("models")
+Task = Annotated[str, typer.Argument(metavar="TASK")]
+VersionOption = Annotated[str | None, typer.Option("--version", help="By default the active one.")]
 
 
 class Command(typer.Typer):

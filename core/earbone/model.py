@@ -72,12 +72,24 @@ class Model(Part):
     band_hz: float
     """What most of its training audio reached. Audio that does not gets a notice."""
 
-    def raw_outputs(self, audio: Floats, windows: Windows, live: Sequence[int]) -> dict[str, Floats]:
-        """Each back end's (channels, windows, outputs), and NaN for the channels that are not live."""
+    @cached_property
+    def main_encoder(self) -> str:
+        """That of the subsystem with the most weight."""
+        return self.subsystems[max(self.subsystems, key=self.fusion.weights.__getitem__)].encoder
+
+    def raw_outputs(
+        self, audio: Floats, windows: Windows, live: Sequence[int]
+    ) -> tuple[dict[str, Floats], dict[int, Floats]]:
+        """Each back end's (channels, windows, outputs), and each live channel's main embeddings.
+
+        The other channels' outputs are NaN.
+        """
         shape = (len(audio), windows.count, self.target.outputs)
         outputs = {name: np.full(shape, np.nan, np.float32) for name in self.subsystems}
+        main: dict[int, Floats] = {}
         with one_blas_thread():
             for group, embeddings in self.embedder.by_group(audio, windows, live):
+                main.update(zip(group, embeddings[self.main_encoder], strict=True))
                 for name, subsystem in self.subsystems.items():
                     outputs[name][group] = subsystem.back_end(embeddings[subsystem.encoder])
-        return outputs
+        return outputs, main

@@ -1,6 +1,6 @@
 """The Python API: a loaded bundle that scores files, samples and streams of blocks."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import partial
 from os import PathLike
 from typing import BinaryIO
@@ -10,7 +10,6 @@ from numpy.typing import ArrayLike
 
 from earbone.audio.blocks import Block, Limits, blocks_of
 from earbone.audio.decode import decode
-from earbone.audio.health import Health
 from earbone.audio.intake import Intake
 from earbone.bundle.manifest import Manifest
 from earbone.errors import ParameterError
@@ -18,7 +17,7 @@ from earbone.parallel import ordered_map
 from earbone.result import Notice, Result
 from earbone.scoring.runs import cut_runs
 from earbone.scoring.summary import Summary
-from earbone.scoring.windows import score_run
+from earbone.scoring.windows import ScoredWindows, score_run
 
 
 class Predictor:
@@ -60,27 +59,42 @@ class Predictor:
         limits: Limits | None = None,
     ) -> Result:
         """Score audio that comes in blocks of any size. Notices among them join the result's."""
-        manifest, model = self.manifest, self.manifest.model
-        summary = Summary(model, self.checked_threshold(threshold), keep_windows=windows)
-        health = self.score_into(summary, blocks, threads=threads, limits=limits)
-        notices = [*manifest.notices, *health.notices(model.band_hz)]
+        summary = Summary(self.manifest.model, self.checked_threshold(threshold), keep_windows=windows)
+        intake = self.intake(limits)
+        for scored in self.score(intake, blocks, threads=threads):
+            summary.add(scored)
+        return summary.result(self.manifest.task, self.manifest.version, intake.health.summary(), self.notices(intake))
+
+    def intake(self, limits: Limits | None = None) -> Intake:
+        return Intake(self.manifest.model.embedder.grid.sample_rate, limits)
+
+    def score(
+        self, intake: Intake, blocks: Iterable[Block | Notice], *, threads: int = 1, eager: bool = False
+    ) -> Iterator[ScoredWindows]:
+        """The one scorer. At the end it refuses audio that had nothing to analyse."""
+        model, analysed = self.manifest.model, False
+        runs = cut_runs(intake.conform(blocks), model.embedder.grid, model.embedder.context, eager=eager)
+        for scored in ordered_map(partial(score_run, model), runs, threads):
+            analysed |= bool(scored.analysed_s.any())
+            yield scored
+        if not analysed:
+            raise intake.health.refusal()
+
+    def notices(self, intake: Intake) -> list[Notice]:
+        model, health = self.manifest.model, intake.health
+        notices = [*self.manifest.notices, *health.notices(model.band_hz)]
         if (together := model.embedder.channels) > 1 and health.live_channels != together:
             cause = f"The bundle hears {together} channels together, and the audio has {health.live_channels} live."
             message = f"{cause} They were scored in groups of {together}, filled up by repeats."
             notices.append(Notice(code="channel_count", message=message))
-        return summary.result(manifest.task, manifest.version, health.summary(), notices)
+        return notices
 
-    def score_into(
-        self, summary: Summary, blocks: Iterable[Block | Notice], *, threads: int = 1, limits: Limits | None = None
-    ) -> Health:
-        model, embedder = self.manifest.model, self.manifest.model.embedder
-        intake = Intake(embedder.grid.sample_rate, limits)
-        runs = cut_runs(intake.conform(blocks), embedder.grid, embedder.context)
-        for scored in ordered_map(partial(score_run, model), runs, threads):
-            summary.add(scored)
-        if summary.is_empty:
-            raise intake.health.refusal()
-        return intake.health
+    def event_threshold(self, threshold: float | None) -> float:
+        """The threshold to use, for work that only a task with events can do."""
+        if self.manifest.model.scope != "events" or (threshold := self.checked_threshold(threshold)) is None:
+            cause = f"Task '{self.manifest.task}' scores whole clips, and has no events."
+            raise ParameterError("invalid_parameter", f"{cause} Use predict.")
+        return threshold
 
     def checked_threshold(self, threshold: float | None) -> float | None:
         """The caller's threshold if it is a sound one, or the bundle's if none is given."""

@@ -1,17 +1,24 @@
 """The `earbone` command. Its work is imported late, so that `--help` is quick."""
 
+from datetime import datetime
+from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Exit, Option
 
 import earbone
-from earbone.command import DEFAULT_MODELS, Command, ModelsOption
+from earbone.command import DEFAULT_MODELS, Command, ModelsOption, Task, VersionOption
 from earbone.parallel import usable_cores
 from earbone_service import models_cli
 from earbone_service.format_names import Format
 
 app = Command("Score audio for orca activity, a cold or sleepiness.")
 app.add_typer(models_cli.app, name="models")
+
+Threshold = Annotated[float | None, Option(help="From 0 to 1. By default the bundle's own.")]
+Windows = Annotated[bool, Option("--windows", help="Give each window's score too.")]
+BoutGap = Annotated[float, Option(min=0, metavar="SECONDS", help="Events this close together are one bout.")]
+_BOUT_GAP_S = 600
 
 
 @app.command()
@@ -28,12 +35,12 @@ def serve(
 
 @app.command()
 def predict(
-    task: Annotated[str, Argument(metavar="TASK")],
+    task: Task,
     files: Annotated[list[str], Argument(metavar="FILE...", help="Audio files, or - for standard input.")],
     form: Annotated[Format, Option("--format")] = Format.TABLE,
-    windows: Annotated[bool, Option("--windows", help="Give each window's score too.")] = False,
-    threshold: Annotated[float | None, Option(help="From 0 to 1. By default the bundle's own.")] = None,
-    version: Annotated[str | None, Option(help="By default the active one.")] = None,
+    windows: Windows = False,
+    threshold: Threshold = None,
+    version: VersionOption = None,
     threads: Annotated[int | None, Option(min=1, metavar="N", help="By default one for each core.")] = None,
     models: ModelsOption = DEFAULT_MODELS,
 ) -> None:
@@ -43,3 +50,62 @@ def predict(
     predictor = earbone.load(task, version, models=models)
     if not print_predictions(predictor, files, form, threshold, threads or usable_cores(), windows=windows):
         raise Exit(1)
+
+
+@app.command()
+def scan(
+    task: Task,
+    source: Annotated[str, Argument(metavar="SOURCE", help="A folder, a quoted glob, or a URL such as s3://...")],
+    out: Annotated[Path, Option(metavar="DIR", help="For the result. Name it again to resume.")],
+    workers: Annotated[int | None, Option(min=1, metavar="N", help="By default one for each core.")] = None,
+    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
+    threshold: Threshold = None,
+    bout_gap: BoutGap = _BOUT_GAP_S,
+    timezone: Annotated[str | None, Option(metavar="ZONE", help="Of times in file names that state none.")] = None,
+    time_pattern: Annotated[str | None, Option(metavar="PATTERN", help="Such as %Y-%m-%d_%H%M.")] = None,
+    version: VersionOption = None,
+    models: ModelsOption = DEFAULT_MODELS,
+) -> None:
+    """Find the events in an archive. Only new and changed files are scored."""
+    from earbone.bundle.store import Store
+    from earbone_service.clock import NameClock
+    from earbone_service.scan import run
+    from earbone_service.scan.export import View
+
+    predictor = earbone.load(task, version, models=models)
+    view = View(predictor.event_threshold(threshold), bout_gap, NameClock.of(time_pattern, timezone))
+    run.scan(predictor, Store(models), source, out, view, workers or usable_cores(), scheduler)
+
+
+@app.command()
+def listen(
+    task: Task,
+    source: Annotated[
+        str, Argument(metavar="SOURCE", help="An HLS playlist, an HTTP stream, or - for standard input.")
+    ],
+    webhook: Annotated[
+        str | None, Option(metavar="URL", envvar="EARBONE_WEBHOOK", help="Gets a POST as each bout starts.")
+    ] = None,
+    clips: Annotated[Path | None, Option(metavar="DIR", help="Save each event's audio here.")] = None,
+    threshold: Threshold = None,
+    bout_gap: BoutGap = _BOUT_GAP_S,
+    dead_after: Annotated[float, Option(min=1, metavar="SECONDS", help="Without sound, the stream is dead.")] = 30,
+    windows: Windows = False,
+    rate: Annotated[int | None, Option(min=1, metavar="HZ", help="Standard input is raw 16-bit samples.")] = None,
+    channels: Annotated[int, Option(min=1, max=1024, metavar="N", help="Of raw samples.")] = 1,
+    start: Annotated[
+        datetime | None,
+        Option(formats=["%Y-%m-%dT%H:%M:%S%z"], metavar="TIME", help="Of replayed audio, as 2024-05-01T06:30:00Z."),
+    ] = None,
+    version: VersionOption = None,
+    models: ModelsOption = DEFAULT_MODELS,
+) -> None:
+    """Follow a live stream, and print its events as JSON lines."""
+    from earbone_service.live.listen import Options, print_events
+    from earbone_service.live.sources import open_source
+
+    predictor = earbone.load(task, version, models=models)
+    options = Options(
+        predictor.event_threshold(threshold), bout_gap, dead_after, windows, clips, start.timestamp() if start else None
+    )
+    print_events(predictor, open_source(source, rate, channels), options, webhook)

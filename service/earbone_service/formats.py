@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from earbone.cells import file_cell, label_cell
 from earbone.errors import ParameterError
 from earbone.model import Model
-from earbone.result import Result
+from earbone.result import AudioSummary, Event, Result
 from earbone_service.format_names import Format
 
 _RAVEN_COLUMNS = (
@@ -55,7 +55,7 @@ class Writer:
         if self._form == Format.CSV:
             return _lines([file_cell(file), *row] for row in self._csv_rows(result, label))
         if self._form == Format.RAVEN:
-            return self._raven(file_cell(printable(file)), result, label)
+            return self.raven_rows(file, result.events, result.audio, result.label)
         if self._form == Format.AUDACITY:
             return _lines(([f"{e.start_s:.6f}", f"{e.end_s:.6f}", label] for e in result.events), "\t")
         return _table(file, result)
@@ -67,16 +67,16 @@ class Writer:
             return [[event.start_s, event.end_s, event.score, event.channel, label] for event in result.events]
         return [[result.score, label]]
 
-    def _raven(self, file: str, result: Result, label: str) -> str:
+    def raven_rows(self, file: str, events: Sequence[Event], audio: AudioSummary, label: str | None) -> str:
         """Begin and End run on across files, as Raven expects. File Offset is the place in a file."""
-        top_hz = min(result.audio.sample_rate, self._model.embedder.grid.sample_rate) / 2
+        top_hz = min(audio.sample_rate, self._model.embedder.grid.sample_rate) / 2
         rows = []
-        for event in result.events:
+        for event in events:
             self._selections += 1
             span = [round(self._elapsed_s + time_s, 3) for time_s in (event.start_s, event.end_s)]
             box = [self._selections, "Spectrogram 1", event.channel, *span, 0.0, top_hz]
-            rows.append([*box, file, event.start_s, label, event.score])
-        self._elapsed_s += result.audio.duration_s
+            rows.append([*box, file_cell(printable(file)), event.start_s, label_cell(label), event.score])
+        self._elapsed_s += audio.duration_s
         return _lines(rows, "\t")
 
 

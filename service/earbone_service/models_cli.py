@@ -6,12 +6,10 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from earbone.command import DEFAULT_MODELS, Command, ModelsOption
+from earbone.command import DEFAULT_MODELS, Command, ModelsOption, Task, VersionOption
 from earbone.errors import EarboneError
 
 app = Command("List, check and choose bundles.")
-
-TaskArgument = Annotated[str, Argument(metavar="TASK")]
 
 
 @app.callback()
@@ -32,8 +30,8 @@ def list_versions(models: ModelsOption = DEFAULT_MODELS) -> None:
 
 @app.command()
 def show(
-    task: TaskArgument,
-    version: Annotated[str | None, Option(help="By default the active one.")] = None,
+    task: Task,
+    version: VersionOption = None,
     as_json: Annotated[bool, Option("--json", help="Print what /models/TASK gives.")] = False,
     models: ModelsOption = DEFAULT_MODELS,
 ) -> None:
@@ -70,7 +68,7 @@ def verify(models: ModelsOption = DEFAULT_MODELS) -> None:
 
 @app.command()
 def use(
-    task: TaskArgument, version: Annotated[str, Argument(metavar="VERSION")], models: ModelsOption = DEFAULT_MODELS
+    task: Task, version: Annotated[str, Argument(metavar="VERSION")], models: ModelsOption = DEFAULT_MODELS
 ) -> None:
     """Make a version the active one. A running service follows at its next request."""
     from earbone.bundle.store import Store

@@ -20,6 +20,7 @@ class Settings(BaseSettings):
     max_sample_rate: int = Field(Limits.sample_rate, gt=0)
     workers: int = Field(default_factory=usable_cores, gt=0)
     queue: int = Field(32, ge=0)
+    max_streams: int = Field(128, gt=0)
     upload_timeout_s: float = Field(30, gt=0)
     shutdown_timeout_s: int = Field(25, ge=0)
 

@@ -172,6 +172,18 @@ def test_a_stated_length_past_the_limit_is_refused_before_any_block(container):
         next(decode(io.BytesIO(written(PCM, container=container)), Limits(duration_s=10)))
 
 
+@pytest.mark.parametrize("container", ["WAV", "FLAC"])
+def test_a_read_that_fails_is_not_the_end_of_the_file(orca, container):
+    class FailingDisk(io.BytesIO):
+        def read(self, size=-1):
+            if 100_000 < self.tell() < len(self.getvalue()) - 20_000:
+                raise OSError(5, "Input/output error")
+            return super().read(size)
+
+    with pytest.raises(AudioError, match="Input/output error"):
+        orca.predict(FailingDisk(written(PCM, container=container)))
+
+
 def test_a_missing_file_is_named(orca, tmp_path):
     with pytest.raises(AudioError, match=r"absent\.wav"):
         orca.predict(tmp_path / "absent.wav")

@@ -50,15 +50,16 @@ def test_block_size_does_not_change_a_score(orca, rate, size):
     assert (pieces.audio, pieces.notices) == (whole.audio, whole.notices)
 
 
-@pytest.mark.parametrize("run_s", [1, 4])
-def test_a_short_run_scores_as_a_long_one(orca, run_s):
+@pytest.mark.parametrize("piece_s", [0.3, 4])
+def test_a_short_run_scores_as_a_long_one(orca, piece_s):
     model = orca.manifest.model
 
-    def fused(run_s):
-        runs = cut_runs([example()], model.embedder.grid, model.embedder.context, run_s)
+    def fused(pieces):
+        runs = list(cut_runs(pieces, model.embedder.grid, model.embedder.context, eager=True))
+        assert len(runs) >= min(len(pieces), 10) - 1
         return np.concatenate([score_run(model, run).fused for run in runs], axis=1)
 
-    np.testing.assert_allclose(fused(run_s), fused(100), atol=1e-4)
+    np.testing.assert_allclose(fused(np.array_split(example(), 15 // piece_s, axis=1)), fused([example()]), atol=1e-4)
 
 
 def test_threads_do_not_change_a_result(orca):

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from earbone.command import DEFAULT_MODELS, Command, ModelsOption
+from earbone.command import DEFAULT_MODELS, Command, ModelsOption, Task, VersionOption
 from earbone.errors import EarboneError
 from earbone_trainer.corpus.rows import Source
 
@@ -27,7 +27,6 @@ RecipeName = Annotated[
         metavar="RECIPE", help="A TOML file, or orca, cold, sleepiness, quick, orca-2019, sleepiness-2019 or cold-2017."
     ),
 ]
-Task = Annotated[str, Argument(metavar="TASK")]
 Data = Annotated[Path, Option(metavar="PATH", help="A label table, an annotation file, or a corpus's folder.")]
 Audio = Annotated[Path | None, Option(metavar="DIR", help="Where the audio is, if not where the layout has it.")]
 Recordings = Annotated[str, Option(metavar="PATTERN", help="Which of Coswara's recordings to use.")]
@@ -45,7 +44,7 @@ _CACHE, _CACHE_GIB = Path("~/.cache/earbone"), 20
 
 
 def _require_extra() -> None:
-    if not all(map(find_spec, ("librosa", "matplotlib", "sklearn"))):
+    if not all(map(find_spec, ("librosa", "sklearn"))):
         remedy = "In the repository, run: pip install '.[train]'"
         raise EarboneError("missing_extra", f"The training libraries are not installed. {remedy}")
 
@@ -94,7 +93,7 @@ def evaluate(
     split: Annotated[
         str | None, Option(metavar="NAME", help="train, devel, test or all. By default devel, or else test.")
     ] = None,
-    version: Annotated[str | None, Option(help="By default the active one.")] = None,
+    version: VersionOption = None,
     sample_rate: Annotated[
         int | None, Option(metavar="HZ", min=1000, max=384_000, help="Score as if recorded at this rate.")
     ] = None,

@@ -8,6 +8,7 @@ from pathlib import Path
 from earbone.bundle.manifest import Evaluation
 from earbone.bundle.store import Store
 from earbone.errors import EarboneError
+from earbone.progress import say
 from earbone.result import Notice
 from earbone_trainer.cache import Cache
 from earbone_trainer.corpus.prepare import prepare
@@ -17,7 +18,6 @@ from earbone_trainer.crossval import cross_validate, outer_folds
 from earbone_trainer.errors import DataError
 from earbone_trainer.evaluate import clips_to_evaluate, predict_clips
 from earbone_trainer.fit import fit_bundle, notices_for
-from earbone_trainer.progress import say
 from earbone_trainer.recipes.recipe import Recipe
 from earbone_trainer.reporting import shortcut
 from earbone_trainer.reporting.card import figures_table, load_about

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from earbone.progress import say
 from earbone_trainer.cache import Cache
 from earbone_trainer.corpus.prepare import Corpus
 from earbone_trainer.corpus.splits import Fold, join_twin_groups, make_folds
@@ -11,7 +12,6 @@ from earbone_trainer.errors import DataError
 from earbone_trainer.evaluate import predict_clips
 from earbone_trainer.fit import draft_bundle, saved_and_loaded
 from earbone_trainer.fitting.model import fit_model
-from earbone_trainer.progress import say
 from earbone_trainer.recipes.recipe import Recipe
 from earbone_trainer.reporting.metrics import Predictions
 

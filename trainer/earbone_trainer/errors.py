@@ -1,7 +1,7 @@
 """The trainer's refusals."""
 
 from earbone.errors import EarboneError
-from earbone_trainer.progress import say
+from earbone.progress import say
 
 
 class RecipeError(EarboneError):

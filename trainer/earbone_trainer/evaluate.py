@@ -10,6 +10,7 @@ from earbone.bundle.manifest import Manifest
 from earbone.errors import AudioError
 from earbone.parallel import ordered_map, usable_cores
 from earbone.predictor import Predictor
+from earbone.progress import progress, say
 from earbone.scoring.summary import Summary
 from earbone_trainer.cache import Cache
 from earbone_trainer.corpus.annotations import Names
@@ -18,7 +19,6 @@ from earbone_trainer.corpus.labels import TargetRecipe
 from earbone_trainer.corpus.layouts import read_listing
 from earbone_trainer.corpus.rows import Source
 from earbone_trainer.errors import DataError, skip_or_refuse
-from earbone_trainer.progress import progress, say
 from earbone_trainer.reporting.metrics import Predictions
 
 
@@ -32,7 +32,8 @@ def predict_clips(manifest: Manifest, clips: Sequence[Clip], sample_rate: int | 
             blocks = (Block(piece, sample_rate) for piece in Intake(sample_rate).conform(blocks))
         summary = Summary(model, model.threshold, keep_windows=False)
         try:
-            predictor.score_into(summary, blocks)
+            for scored in predictor.score(predictor.intake(), blocks):
+                summary.add(scored)
         except AudioError as error:
             raise DataError(f"{clip.row.place}: {error}") from error
         return summary.scores()

@@ -1,9 +1,9 @@
 """Blocks of audio: what a file, an array and a live stream all become."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,8 @@ from earbone.parts import Floats
 
 BLOCK_SAMPLES = 2**17
 """Over all channels: large enough to hide Python's overhead, small enough to stay in cache."""
+
+Encoding = Literal["s16le", "f32le"]
 
 _LOWEST_SAMPLE_RATE = 200
 
@@ -75,3 +77,13 @@ def blocks_of(samples: NDArray[Any], sample_rate: float) -> Iterator[Block]:
     frames = max(1, BLOCK_SAMPLES // len(samples))
     for start in range(0, samples.shape[1], frames):
         yield Block(to_full_scale(samples[:, start : start + frames]), int(sample_rate))
+
+
+def pcm_blocks(chunks: Iterable[bytes], sample_rate: int, channels: int, encoding: Encoding) -> Iterator[Block]:
+    """Raw interleaved samples, in chunks that may end anywhere."""
+    dtype, rest = np.dtype({"s16le": "<i2", "f32le": "<f4"}[encoding]), b""
+    for chunk in chunks:
+        rest += chunk
+        whole = len(rest) - len(rest) % (channels * dtype.itemsize)
+        samples, rest = np.frombuffer(rest[:whole], dtype).reshape(-1, channels), rest[whole:]
+        yield Block(to_full_scale(samples).T, sample_rate)

@@ -45,23 +45,38 @@ def decode(source: str | PathLike[str] | BinaryIO, limits: Limits | None = None)
             if not file.seekable():
                 pipe, file = file, stack.enter_context(tempfile.TemporaryFile())
                 shutil.copyfileobj(pipe, file)
-            yield from _decode_file(cast("BinaryIO", _Nameless(file)), limits or Limits())
+            guarded = _Guarded(file)
+            try:
+                yield from _decode_file(cast("BinaryIO", guarded), limits or Limits())
+            finally:
+                if guarded.failure:
+                    raise guarded.failure
     except OSError as error:
         cause = f"Cannot read {error.filename or 'the file'}: {error.strerror or error}."
-        raise AudioError("unreadable_file", f"{cause} Check its path and permissions.") from error
+        raise AudioError("unreadable_file", f"{cause} Check its path, its permissions and the disk.") from error
 
 
-class _Nameless:
-    """Hides a file's name, which both libraries would take as a hint at the format."""
+class _Guarded:
+    """A file as both libraries should see it.
+
+    It has no name, which they would take as a hint at the format. It keeps a failed read for later,
+    since libsndfile would take that for the end of the file.
+    """
 
     def __init__(self, file: BinaryIO) -> None:
-        self.read, self.tell, self._seek = file.read, file.tell, file.seek
-        if hasattr(file, "readinto"):
-            self.readinto = file.readinto
+        self.failure: Exception | None = None
+        self._file, self.tell = file, file.tell
+
+    def read(self, size: int = -1) -> bytes:
+        try:
+            return b"" if self.failure else self._file.read(size)
+        except Exception as error:  # a remote store has errors of its own
+            self.failure = error
+            return b""
 
     def seek(self, offset: int, whence: int = 0) -> int:
         try:
-            return self._seek(offset, whence)
+            return self._file.seek(offset, whence)
         except (OSError, ValueError, OverflowError):  # a damaged header can point anywhere
             return -1
 

@@ -2,8 +2,10 @@
 
 import io
 import re
-from collections.abc import Generator, Iterator
-from typing import Any, BinaryIO
+from collections.abc import Callable, Generator, Iterator
+from contextlib import contextmanager
+from types import SimpleNamespace
+from typing import Any, BinaryIO, cast
 
 import av
 import numpy as np
@@ -18,6 +20,7 @@ _FORMATS = "wav,w64,aiff,caf,au,flac,wv,mp3,aac,ogg,mov,matroska,mpegts,amr,asf,
 _STATE_THEIR_LENGTH = {"aiff", "caf", "flac", "mov", "wv"}
 # Tags are often not UTF-8. PyAV 19, which needs Python 3.12, no longer minds or takes this option.
 _LENIENT_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
+_LIVE_BLOCK_SAMPLES = 2048
 _LENGTH_SLACK_S = 0.2
 _LONGEST_OGG_PAGE = 65_307
 _JITTER_S = 0.05  # timestamps are this loose in streams that have lost nothing
@@ -27,9 +30,26 @@ _LONGEST_GAP_S = 3600  # a longer jump is a clock that was reset, as a jump back
 def decode_with_ffmpeg(
     file: BinaryIO, limits: Limits, *, is_wav: bool, ignore_length: bool
 ) -> Iterator[Block | Notice]:
-    options = {"format_whitelist": _FORMATS, "protocol_whitelist": "none"}
-    if ignore_length:
-        options["ignore_length"] = "1"
+    with _open(file, {"ignore_length": str(int(ignore_length))}, is_wav=is_wav) as (container, stream):
+        stated_s = float((stream.duration or 0) * (stream.time_base or 0))
+        form = container.format.name.split(",")[0]
+        limits.check_duration(stated_s if form in _STATE_THEIR_LENGTH else 0)
+        covered_s = yield from _decode_track(container, stream, BLOCK_SAMPLES)
+        if _ends_early(file, form, stated_s - covered_s):
+            message = f"The file is cut short, at {covered_s:.2f} s. What is there was scored."
+            yield Notice(code="truncated", message=message)
+
+
+def decode_stream(read: Callable[[int], bytes]) -> Iterator[Block | Notice]:
+    """Audio that is still arriving, in small blocks and with little time spent on finding its format."""
+    options = {"ignore_length": "1", "probesize": "32768", "analyzeduration": "500000"}
+    with _open(cast("BinaryIO", SimpleNamespace(read=read)), options, is_wav=False) as (container, stream):
+        yield from _decode_track(container, stream, _LIVE_BLOCK_SAMPLES)
+
+
+@contextmanager
+def _open(file: BinaryIO, options: dict[str, str], *, is_wav: bool) -> Iterator[tuple[InputContainer, av.AudioStream]]:
+    options |= {"format_whitelist": _FORMATS, "protocol_whitelist": "none"}
     try:
         container = av.open(file, "r", container_options=options, **_LENIENT_TAGS)
     except (av.FFmpegError, OSError, OverflowError) as error:
@@ -40,16 +60,12 @@ def decode_with_ffmpeg(
         stream = next(iter(container.streams.audio), None)
         if stream is None or stream.codec_context is None:
             raise FormatError("unsupported_format", "The file has no audio track that we can read. Send one that has.")
-        stated_s = float((stream.duration or 0) * (stream.time_base or 0))
-        form = container.format.name.split(",")[0]
-        limits.check_duration(stated_s if form in _STATE_THEIR_LENGTH else 0)
-        covered_s = yield from _decode_track(container, stream)
-        if _ends_early(file, form, stated_s - covered_s):
-            message = f"The file is cut short, at {covered_s:.2f} s. What is there was scored."
-            yield Notice(code="truncated", message=message)
+        yield container, stream
 
 
-def _decode_track(container: InputContainer, stream: av.AudioStream) -> Generator[Block | Notice, None, float]:
+def _decode_track(
+    container: InputContainer, stream: av.AudioStream, block_samples: int
+) -> Generator[Block | Notice, None, float]:
     """Returns the seconds covered. Timestamps tell where audio was lost."""
     stream.codec_context.options = {"err_detect": "crccheck+explode"}
     stream.codec_context.thread_count = 1
@@ -66,7 +82,7 @@ def _decode_track(container: InputContainer, stream: av.AudioStream) -> Generato
             if origin_s is None or not -_JITTER_S < time_s - origin_s - covered_s < _LONGEST_GAP_S:
                 origin_s = time_s - covered_s
             gap_s = time_s - origin_s - covered_s
-        if form != (form := (rate, channels, frame.format.name)) or gap_s > _JITTER_S or held >= BLOCK_SAMPLES:
+        if form != (form := (rate, channels, frame.format.name)) or gap_s > _JITTER_S or held >= block_samples:
             yield from _joined(alike)
             alike, held = [], 0
         if gap_s > _JITTER_S:

@@ -44,5 +44,5 @@ class Probe(Part):
 def _outputs(model: Model, samples: Array) -> dict[str, Floats]:
     grid = model.embedder.grid
     audio = grid.into_seconds(to_full_scale(samples)[None])
-    raw = model.raw_outputs(audio, grid.windows(1), live=[0])
+    raw, _ = model.raw_outputs(audio, grid.windows(1), live=[0])
     return {name: outputs[0, 0] for name, outputs in model.fusion.calibrate(raw).items()}

@@ -1,25 +1,35 @@
 """Merges windows into events."""
 
+from typing import NamedTuple
+
 import numpy as np
+from numpy.typing import NDArray
 
 from earbone.result import Event
-from earbone.scoring.windows import ScoredWindows
 from earbone.target import Scores
 
 
-def extend_events(events: list[Event], windows: ScoredWindows, scores: Scores, threshold: float) -> None:
-    """Add the windows that reach the threshold on any channel of `scores` (channels, windows).
+class Track(NamedTuple):
+    """Windows with their score, which is NaN if they were not analysed, and its channel."""
+
+    start_s: NDArray[np.float64]
+    end_s: NDArray[np.float64]
+    scores: Scores
+    channels: NDArray[np.integer]
+
+
+def extend_events(events: list[Event], track: Track, threshold: float) -> list[Event]:
+    """Add the windows that reach the threshold.
 
     Windows that overlap or touch make one event, which takes its best window's score and channel.
     """
-    for index in np.flatnonzero((scores >= threshold).any(axis=0)):
-        channel = int(np.nanargmax(scores[:, index]))
-        start_s, end_s = float(windows.start_s[index]), float(windows.end_s[index])
-        score = float(scores[channel, index])
+    reached = track.scores >= threshold
+    for start_s, end_s, score, channel in zip(*(column[reached].tolist() for column in track), strict=True):
         if not events or start_s > events[-1].end_s:
-            events.append(Event(start_s=start_s, end_s=end_s, score=score, channel=channel + 1))
+            events.append(Event(start_s=start_s, end_s=end_s, score=score, channel=channel))
             continue
         event = events[-1]
         event.end_s = end_s
         if score > event.score:
-            event.score, event.channel = score, channel + 1
+            event.score, event.channel = score, channel
+    return events

@@ -26,31 +26,30 @@ class Run:
     """Where the audio ends in the stream."""
 
 
-def cut_runs(
-    stream: Iterable[Floats], grid: Grid, context: Context | None, run_s: int = _LONGEST_RUN_S
-) -> Iterator[Run]:
-    """Runs of about `run_s` seconds from pieces (channels, samples) at the grid's sample rate.
+def cut_runs(stream: Iterable[Floats], grid: Grid, context: Context | None, *, eager: bool = False) -> Iterator[Run]:
+    """Runs from pieces (channels, samples) at the grid's sample rate.
 
+    They are long, which is quickest, unless `eager` asks for each window as soon as it can be scored.
     With no context, each window is a run.
     """
-    if context is None:
-        context, run_s = Context(0, 0), grid.step_s
+    longest_s, context = (_LONGEST_RUN_S, context) if context else (grid.step_s, Context(0, 0))
     pieces: list[Floats] = []
-    held = held_from_s = start_s = 0
+    rate, held, held_from_s, start_s = grid.sample_rate, 0, 0, 0
 
     def run(samples: Floats, count: int) -> Run:
         windows = grid.windows(count, start_s - held_from_s)
         return Run(grid.into_seconds(samples), windows, start_s, held_from_s + samples.shape[1] / rate)
 
-    rate = grid.sample_rate
+    def ready() -> int:
+        return (held_from_s + held // rate - context.after_s - grid.window_s - start_s) // grid.step_s + 1
+
     for piece in stream:
         pieces.append(piece)
         held += piece.shape[1]
-        count = max(1, min(run_s, _CHANNEL_SECONDS // len(piece)) // grid.step_s)
-        span_s = (count - 1) * grid.step_s + grid.window_s + context.after_s
-        while held >= (needed := (start_s + span_s - held_from_s) * rate):
-            samples = _joined(pieces)
-            yield run(samples[:, :needed], count)
+        most = max(1, min(longest_s, _CHANNEL_SECONDS // len(piece)) // grid.step_s)
+        while (count := min(ready(), most)) >= (1 if eager else most):
+            samples, end_s = _joined(pieces), start_s + (count - 1) * grid.step_s + grid.window_s + context.after_s
+            yield run(samples[:, : (end_s - held_from_s) * rate], count)
             start_s += count * grid.step_s
             dropped_s = max(0, start_s - context.before_s - held_from_s)
             pieces = [samples[:, dropped_s * rate :]]

@@ -53,17 +53,13 @@ class Summary:
         self._window_scores: list[list[float]] = []
         self._channels: Pooled | None = None
 
-    @property
-    def is_empty(self) -> bool:
-        return self._channels is None or not self._channels.seconds.any()
-
     def add(self, windows: ScoredWindows) -> None:
         scope, target = self._model.scope, self._model.target
         outputs = np.stack([windows.fused, *windows.subsystems.values()], axis=-2)
         channels = Pooled(outputs.swapaxes(0, 1), windows.analysed_s.T).reduce(scope)
         self._channels = self._channels.beside(channels).reduce(scope) if self._channels else channels
         if scope == "events" and self._threshold is not None:
-            extend_events(self._events, windows, target.scores(windows.fused)[..., 0], self._threshold)
+            extend_events(self._events, windows.track(target), self._threshold)
         if self._windows is not None:
             fused = Pooled(outputs, windows.analysed_s).reduce(scope).outputs[:, 0]
             self._window_scores += target.scores(fused).tolist()

@@ -8,7 +8,9 @@ from numpy.typing import NDArray
 from earbone.grid import SHORTEST_S
 from earbone.model import Model
 from earbone.parts import Floats
+from earbone.scoring.events import Track
 from earbone.scoring.runs import Run
+from earbone.target import Target
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,14 @@ class ScoredWindows:
     """(channels, windows)"""
     subsystems: dict[str, Floats]
     fused: Floats
+    embeddings: dict[int, Floats]
+    """For each live channel, the main encoder's (windows, dimensions)."""
+
+    def track(self, target: Target) -> Track:
+        """For a task with events: each window on its best channel."""
+        scores = target.scores(self.fused)[..., 0]
+        channels = np.nan_to_num(scores, nan=-1).argmax(axis=0)
+        return Track(self.start_s, self.end_s, scores[channels, np.arange(len(channels))], channels + 1)
 
 
 def usable_seconds(run: Run) -> Floats:
@@ -35,7 +45,7 @@ def usable_seconds(run: Run) -> Floats:
 
 def score_run(model: Model, run: Run) -> ScoredWindows:
     analysed_s = usable_seconds(run)
-    raw = model.raw_outputs(run.audio, run.windows, np.flatnonzero(analysed_s.any(axis=1)).tolist())
+    raw, embeddings = model.raw_outputs(run.audio, run.windows, np.flatnonzero(analysed_s.any(axis=1)).tolist())
     subsystems = model.fusion.calibrate(raw)
     fused = model.fusion.fuse(subsystems)
     analysed_s[np.isnan(fused[..., 0])] = 0
@@ -43,4 +53,4 @@ def score_run(model: Model, run: Run) -> ScoredWindows:
         outputs[analysed_s == 0] = np.nan
     start_s = run.start_s + run.windows.step_s * np.arange(run.windows.count, dtype=np.float64)
     end_s = np.minimum(start_s + run.windows.window_s, run.end_s).round(3)
-    return ScoredWindows(start_s, end_s, analysed_s, subsystems, fused)
+    return ScoredWindows(start_s, end_s, analysed_s, subsystems, fused, embeddings)

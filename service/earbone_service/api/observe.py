@@ -37,6 +37,7 @@ class Metrics:
         self.latency = Histogram("earbone_request_seconds", "Time to answer.", ["route"], registry=registry)
         self.audio = Counter("earbone_audio_seconds", "Audio analysed.", ["task", "version"], registry=registry)
         self.admitted = Gauge("earbone_requests_admitted", "Uploading, waiting or scoring.", registry=registry)
+        self.streams = Gauge("earbone_streams", "Open WebSocket streams.", registry=registry)
 
 
 class Observe:

@@ -4,14 +4,15 @@ import logging
 from pathlib import Path
 
 import uvicorn
-from fastapi import Depends, FastAPI
+from anyio import CapacityLimiter
+from fastapi import FastAPI
 
 import earbone
 from earbone.bundle.store import Store
-from earbone_service.api import predict, status
+from earbone_service.api import predict, status, stream
 from earbone_service.api.errors import answer_errors
 from earbone_service.api.observe import JsonLines, Metrics, Observe
-from earbone_service.api.state import Service, require_key
+from earbone_service.api.state import KEY_GUARDS, Service
 from earbone_service.api.workers import Workers
 from earbone_service.registry import Registry
 from earbone_service.settings import Settings
@@ -19,17 +20,20 @@ from earbone_service.settings import Settings
 
 def create_app(store: Store, settings: Settings) -> FastAPI:
     registry, workers, metrics = Registry(store), Workers(settings.workers, settings.queue), Metrics()
+    streams = CapacityLimiter(settings.max_streams)
     metrics.admitted.set_function(lambda: workers.admitted)
+    metrics.streams.set_function(lambda: streams.borrowed_tokens)
     app = FastAPI(
         title="Earbone",
         version=earbone.__version__,
         summary="Scores audio for orca activity, a cold or sleepiness.",
         redoc_url=None,
     )
-    app.state.service = Service(settings, registry, workers, metrics, registry.load_all())
-    guards = [Depends(require_key)] if settings.api_key else []
+    app.state.service = Service(settings, registry, workers, streams, metrics, registry.load_all())
+    guards = KEY_GUARDS if settings.api_key else []
     app.include_router(predict.router, dependencies=guards)
     app.include_router(status.guarded, dependencies=guards)
+    app.include_router(stream.router)
     app.include_router(status.public)
     app.add_middleware(Observe, metrics=metrics)
     answer_errors(app)
@@ -47,5 +51,7 @@ def run_server(host: str, port: int, models: Path) -> None:
         port=port,
         log_config=None,
         access_log=False,
+        ws_max_size=2**22,
+        ws_per_message_deflate=False,
         timeout_graceful_shutdown=settings.shutdown_timeout_s,
     )

@@ -4,8 +4,10 @@ import secrets
 from dataclasses import dataclass
 from typing import Annotated
 
+from anyio import CapacityLimiter
 from fastapi import Depends, Request, Security
-from fastapi.security import APIKeyHeader, HTTPAuthorizationCredentials, HTTPBearer
+from fastapi.security import APIKeyHeader, HTTPBearer
+from starlette.datastructures import Headers
 
 from earbone_service.api.errors import RequestError
 from earbone_service.api.observe import Metrics
@@ -19,6 +21,7 @@ class Service:
     settings: Settings
     registry: Registry
     workers: Workers
+    streams: CapacityLimiter
     metrics: Metrics
     first_tasks: list[str]
     """Those that were there at the start, which readiness depends on."""
@@ -32,14 +35,24 @@ async def _service(request: Request) -> Service:
 CurrentService = Annotated[Service, Depends(_service)]
 
 
-async def require_key(
-    service: CurrentService,
-    bearer: Annotated[HTTPAuthorizationCredentials | None, Security(HTTPBearer(auto_error=False))],
-    header: Annotated[str | None, Security(APIKeyHeader(name="X-API-Key", auto_error=False))],
-) -> None:
-    """No route declares a body, so this runs before any of one is read."""
-    key = service.settings.api_key.get_secret_value().encode() if service.settings.api_key else b""
-    offered = header or (bearer.credentials if bearer else "")
-    if not secrets.compare_digest(offered.encode("latin-1"), key):
+def check_key(settings: Settings, headers: Headers) -> None:
+    scheme, _, token = headers.get("authorization", "").partition(" ")
+    offered = headers.get("x-api-key") or (token.strip() if scheme.lower() == "bearer" else "")
+    if settings.api_key and not secrets.compare_digest(
+        offered.encode("latin-1"), settings.api_key.get_secret_value().encode()
+    ):
         remedy = "Send it as 'Authorization: Bearer KEY' or 'X-API-Key: KEY'."
         raise RequestError(401, "unauthorised", f"The API key is missing or wrong. {remedy}")
+
+
+async def _require_key(request: Request, service: CurrentService) -> None:
+    """No route declares a body, so this runs before any of one is read."""
+    check_key(service.settings, request.headers)
+
+
+KEY_GUARDS = [
+    Depends(_require_key),
+    # These only describe the key in OpenAPI.
+    Security(HTTPBearer(auto_error=False)),
+    Security(APIKeyHeader(name="X-API-Key", auto_error=False)),
+]

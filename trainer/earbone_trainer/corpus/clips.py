@@ -18,11 +18,11 @@ from earbone.errors import AudioError
 from earbone.grid import SHORTEST_S
 from earbone.parallel import ordered_map, usable_cores
 from earbone.parts import Floats
+from earbone.progress import progress
 from earbone.target import Target
 from earbone_trainer.cache import Cache, digest, file_digest
 from earbone_trainer.corpus.labels import encode_label
 from earbone_trainer.corpus.rows import Row
-from earbone_trainer.progress import progress
 
 _HEADER = struct.Struct("<II")  # a cached file's channels and recorded rate; interleaved float32 follows
 _END_SLACK_S, _MARK_SLACK_S = 0.05, 0.5  # times are rounded

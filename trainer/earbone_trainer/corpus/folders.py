@@ -2,27 +2,23 @@
 
 from pathlib import Path
 
+from earbone.audio.names import AUDIO_SUFFIXES, is_hidden
 from earbone_trainer.corpus.rows import Listing, Row
 from earbone_trainer.corpus.table import SPLIT_NAMES
 
-_AUDIO_SUFFIXES = {
-    *(".wav", ".wave", ".bwf", ".rf64", ".w64", ".flac", ".aif", ".aiff", ".aifc", ".caf", ".au", ".wv"),
-    *(".mp3", ".aac", ".m4a", ".mp4", ".ogg", ".oga", ".opus", ".webm", ".mka", ".ts", ".amr", ".wma"),
-}
 _CLUTTER = {".txt", ".csv", ".tsv", ".md", ".json", ".xml", ".pdf", ".png", ".jpg", ".db", ".ini"}
 
 
 def visible_files(folder: Path, pattern: str = "**/*") -> list[Path]:
-    """Without hidden files and folders, among them macOS's `._` twins."""
     return [
         path
         for path in sorted(folder.glob(pattern))
-        if not path.is_dir() and not any(part.startswith((".", "__MACOSX")) for part in path.relative_to(folder).parts)
+        if not path.is_dir() and not is_hidden(path.relative_to(folder).parts)
     ]
 
 
 def audio_files(folder: Path, pattern: str = "**/*") -> list[Path]:
-    return [path for path in visible_files(folder, pattern) if path.suffix.lower() in _AUDIO_SUFFIXES]
+    return [path for path in visible_files(folder, pattern) if path.suffix.lower() in AUDIO_SUFFIXES]
 
 
 def read_class_folders(folder: Path) -> Listing:
@@ -37,6 +33,6 @@ def read_class_folders(folder: Path) -> Listing:
         if parents or split == "test":
             label, group, *_ = *parents, None, None
             listing.rows.append(Row(str(place), path, label, split, group))
-        elif path.suffix.lower() in _AUDIO_SUFFIXES:
+        elif path.suffix.lower() in AUDIO_SUFFIXES:
             listing.problems.append(f"{place}: it is in no class's folder.")
     return listing

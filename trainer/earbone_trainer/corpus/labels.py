@@ -7,11 +7,11 @@ from fnmatch import fnmatchcase
 from typing import Literal
 
 from earbone.parts import Part
+from earbone.progress import say
 from earbone.target import Classes, Target, Value
 from earbone_trainer.corpus.rows import Row
 from earbone_trainer.corpus.spreadsheet import number
 from earbone_trainer.errors import DataError
-from earbone_trainer.progress import say
 
 
 class TargetRecipe(Part):

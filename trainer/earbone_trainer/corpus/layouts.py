@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from earbone.progress import say
 from earbone_trainer.corpus.annotations import Names, is_annotation, read_annotations
 from earbone_trainer.corpus.folders import audio_files, read_class_folders, visible_files
 from earbone_trainer.corpus.published import COSWARA_TABLE, compare_table, read_compare, read_coswara
@@ -9,7 +10,6 @@ from earbone_trainer.corpus.rows import Listing, Source
 from earbone_trainer.corpus.spreadsheet import has_columns
 from earbone_trainer.corpus.table import COLUMNS, read_label_table
 from earbone_trainer.errors import DataError
-from earbone_trainer.progress import say
 
 
 def read_listing(source: Source, names: Names) -> Listing:

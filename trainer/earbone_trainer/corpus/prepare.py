@@ -7,6 +7,7 @@ from importlib.util import find_spec
 from earbone.frontends import Compare
 from earbone.frontends.chain import lineage
 from earbone.frontends.compare import INSTALL_OPENSMILE
+from earbone.progress import say
 from earbone.target import Target
 from earbone_trainer.cache import Cache
 from earbone_trainer.corpus.annotations import Names
@@ -16,7 +17,6 @@ from earbone_trainer.corpus.rows import Source
 from earbone_trainer.corpus.splits import conflicts
 from earbone_trainer.errors import DataError, RecipeError, refuse_if_any, skip_or_refuse
 from earbone_trainer.fitting.encoders import NetworkRecipe
-from earbone_trainer.progress import say
 from earbone_trainer.recipes.recipe import Recipe
 
 

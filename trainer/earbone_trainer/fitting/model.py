@@ -8,6 +8,7 @@ import numpy as np
 
 from earbone.model import Model, Subsystem
 from earbone.parts import Floats
+from earbone.progress import say
 from earbone.scoring.summary import Pooled
 from earbone.target import Classes, Scores, Target
 from earbone_trainer.cache import Cache
@@ -15,7 +16,6 @@ from earbone_trainer.corpus.clips import Clip, targets_of
 from earbone_trainer.corpus.splits import Fold
 from earbone_trainer.fitting.fusion import choose_threshold, clip_outputs, fit_fusion
 from earbone_trainer.fitting.stages import Stages
-from earbone_trainer.progress import say
 from earbone_trainer.recipes.recipe import Recipe
 from earbone_trainer.reporting.metrics import Predictions, ranking_figure
 

@@ -13,6 +13,7 @@ from earbone.frontends.chain import lineage
 from earbone.model import Embedder
 from earbone.parallel import ordered_map, usable_cores
 from earbone.parts import Floats, Part
+from earbone.progress import progress
 from earbone.scoring.runs import cut_runs
 from earbone.scoring.summary import Pooled
 from earbone.scoring.windows import usable_seconds
@@ -24,7 +25,6 @@ from earbone_trainer.examples.augmentation import Augmentation
 from earbone_trainer.examples.sampler import draw_seeds
 from earbone_trainer.fitting.encoders import NetworkRecipe, OnnxRecipe
 from earbone_trainer.fitting.material import FittedEncoder, Material
-from earbone_trainer.progress import progress
 from earbone_trainer.recipes.recipe import Recipe
 
 _BATCH = 8

@@ -15,8 +15,8 @@ from torch import nn
 
 from earbone.errors import EarboneError
 from earbone.parts import Floats
+from earbone.progress import say
 from earbone.runtime import open_session
-from earbone_trainer.progress import say
 
 _INPUT = "frames"
 _MOST_FP32_ERROR = 1e-3

@@ -10,10 +10,10 @@ from torch.nn import functional
 
 from earbone.backends import Linear
 from earbone.errors import EarboneError
+from earbone.progress import progress
 from earbone.target import Target, Value
 from earbone_trainer.errors import RecipeError
 from earbone_trainer.networks.schedule import Schedule
-from earbone_trainer.progress import progress
 
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 

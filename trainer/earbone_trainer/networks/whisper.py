@@ -24,7 +24,7 @@ class WhisperStatistics(nn.Module):
 
     def __init__(self, name: str) -> None:
         super().__init__()
-        transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+        transformers.logging.disable_progress_bar()
         self.encoder = transformers.WhisperModel.from_pretrained(
             name, attn_implementation="eager", dtype=torch.float32
         ).encoder

@@ -10,17 +10,17 @@ from rich.progress import track
 Item = TypeVar("Item")
 
 _LOG_EVERY_S = 30
-_console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
 def say(message: str) -> None:
-    _console.print(message)
+    console.print(message)
 
 
 def progress(items: Iterable[Item], description: str, total: int) -> Iterator[Item]:
     """A bar on a terminal, and an occasional line in a log."""
-    if _console.is_terminal:
-        yield from track(items, description, total, console=_console, transient=True)
+    if console.is_terminal:
+        yield from track(items, description, total, console=console, transient=True)
         return
     logged = time.monotonic()
     for done, item in enumerate(items):

@@ -1,0 +1,88 @@
+"""`WS /stream/{task}`: PCM in, window scores and events out."""
+
+import asyncio
+from collections.abc import Iterator
+from contextlib import suppress
+
+import anyio.from_thread
+import anyio.to_thread
+from fastapi import APIRouter, WebSocket, WebSocketDisconnect
+from pydantic import BaseModel, Field, ValidationError
+
+from earbone.audio.blocks import Encoding, pcm_blocks
+from earbone.errors import EarboneError, ParameterError
+from earbone_service.api.errors import RequestError
+from earbone_service.api.state import Service, check_key
+from earbone_service.api.upload import check_size
+from earbone_service.live.follow import follow
+
+router = APIRouter()
+
+_REFUSED, _TRY_LATER = 1008, 1013
+
+
+class StreamQuery(BaseModel):
+    sample_rate: int = Field(gt=0)
+    channels: int = Field(1, gt=0, le=1024)
+    encoding: Encoding = "s16le"
+    threshold: float | None = None
+    version: str | None = None
+
+
+@router.websocket("/stream/{task}")
+async def stream(socket: WebSocket, task: str) -> None:
+    """A refusal comes as a message, which a browser can read, and then the socket is closed."""
+    service: Service = socket.app.state.service
+    await socket.accept()
+    with suppress(WebSocketDisconnect):
+        try:
+            check_key(service.settings, socket.headers)
+            await _serve(socket, service, task)
+            await socket.close()
+        except EarboneError as error:
+            await socket.send_json({"type": "error", "error": {"code": error.code, "message": error.message}})
+            await socket.close(_TRY_LATER if error.code == "busy" else _REFUSED)
+
+
+async def _serve(socket: WebSocket, service: Service, task: str) -> None:
+    try:
+        query = StreamQuery.model_validate(dict(socket.query_params))
+    except ValidationError as error:
+        faults = " ".join(f"{fault['loc'][-1]}: {fault['msg']}." for fault in error.errors())
+        raise ParameterError("invalid_parameter", faults) from error
+    settings = service.settings
+
+    async def receive() -> bytes | None:
+        try:
+            async with asyncio.timeout(settings.upload_timeout_s):
+                message = await socket.receive()
+        except TimeoutError:
+            raise RequestError(408, "upload_stalled", f"No audio came for {settings.upload_timeout_s:g} s.") from None
+        if message["type"] == "websocket.disconnect":
+            raise WebSocketDisconnect
+        if message.get("text") not in (None, "end"):
+            raise ParameterError("invalid_parameter", "Send audio as binary messages, and the text 'end' after it.")
+        return message.get("bytes")
+
+    def chunks() -> Iterator[bytes]:
+        size = 0
+        while (chunk := anyio.from_thread.run(receive)) is not None:
+            check_size(size := size + len(chunk), settings)
+            yield chunk
+
+    def score() -> None:
+        """On a thread that pulls the audio, so a client that sends too fast is held back."""
+        predictor = service.registry.get(task, query.version)
+        threshold, version = predictor.event_threshold(query.threshold), predictor.manifest.version
+        anyio.from_thread.run(
+            socket.send_json, {"type": "ready", "task": task, "version": version, "threshold": threshold}
+        )
+        blocks = pcm_blocks(chunks(), query.sample_rate, query.channels, query.encoding)
+        for message in follow(predictor, blocks, threshold, settings.limits):
+            anyio.from_thread.run(socket.send_json, message)
+
+    if not service.streams.available_tokens:
+        raise RequestError(
+            503, "busy", f"The service has its limit of {settings.max_streams} streams. Try again later."
+        )
+    await anyio.to_thread.run_sync(score, limiter=service.streams)

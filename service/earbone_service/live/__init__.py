@@ -1,0 +1,1 @@
+"""Live audio: `earbone listen`, and what it shares with the WebSocket."""

@@ -1,0 +1,247 @@
+import csv
+import os
+import shutil
+import socket
+import subprocess
+from contextlib import ExitStack, closing, contextmanager
+from datetime import datetime
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from earbone import ParameterError
+from earbone_service.clock import NameClock
+from earbone_service.scan.archive import Recording, list_recordings
+from earbone_service.scan.ledger import open_ledger
+from earbone_service.scan.pools import Processes, scan_all
+from earbone_service.scan.scores import Job
+from support import EXAMPLE, RATE, eventually, example, executable, free_port, noise, run, window_scores, written
+
+
+def table(out, name):
+    with (out / name).open(newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def scan(source, out, *options, status=0, **settings):
+    return run("earbone", "scan", "orca", source, "--out", out, *options, status=status, **settings)
+
+
+@pytest.fixture
+def archive(tmp_path):
+    folder = tmp_path / "archive"
+    (folder / "may").mkdir(parents=True)
+    shutil.copy(EXAMPLE, folder / "may" / "A.20240501T055950Z.flac")
+    shutil.copy(EXAMPLE, folder / "may" / "A.20240501T060500Z.FLAC")
+    (folder / "A.20240501T090000Z.wav").write_bytes(written(np.r_[noise(10), np.zeros(10 * RATE)]))
+    (folder / "undated.wav").write_bytes(written(example()[1]))
+    for name in ("bad.wav", "._undated.wav", "notes.txt"):
+        (folder / name).write_text("no audio")
+    return folder
+
+
+@pytest.fixture
+def many(tmp_path):
+    """80 files of 2 minutes, with 8 events each."""
+    (tmp_path / "one.wav").write_bytes(written(np.tile(example()[1], 8)))
+    (tmp_path / "many").mkdir()
+    for index in range(80):
+        os.link(tmp_path / "one.wav", tmp_path / "many" / f"{index:02}.wav")
+    return tmp_path / "many"
+
+
+def assert_all_there_once(out):
+    assert [(Path(row["file"]).name, row["status"]) for row in table(out, "files.csv")] == [
+        (f"{i:02}.wav", "ok") for i in range(80)
+    ]
+    assert len(table(out, "events.csv")) == 80 * 8
+
+
+def test_a_scan_gives_every_table(archive, tmp_path, orca):
+    out, expected = tmp_path / "out", orca.predict(EXAMPLE, windows=True)
+    assert "3 events in 5 files (3 ok, 1 partial, 1 failed)" in scan(archive, out).stdout
+    files = {Path(row["file"]).name: row for row in table(out, "files.csv")}
+    assert (files["A.20240501T090000Z.wav"]["status"], files["A.20240501T090000Z.wav"]["analysed_s"]) == (
+        "partial",
+        "10.0",
+    )
+    assert files["bad.wav"]["status"] == "failed" and "not audio" in files["bad.wav"]["notes"]
+
+    (event,), first = expected.events, table(out, "events.csv")[0]
+    assert [float(first[key]) for key in ("start_s", "end_s", "score", "channel")] == list(event.model_dump().values())
+    assert first["start_utc"] == f"2024-05-01T05:59:{50 + event.start_s:06.3f}Z"
+    assert [(row["events"], bool(row["start_utc"])) for row in table(out, "bouts.csv")] == [("2", True), ("1", False)]
+    assert [(row["hour_utc"][11:13], row["analysed_s"], row["events"]) for row in table(out, "presence.csv")] == [
+        *(("05", "10.0", "1"), ("06", "20.0", "1"), ("07", "0", ""), ("08", "0", ""), ("09", "10.0", "0"))
+    ]
+    assert len((out / "events.selections.txt").read_text().splitlines()) == 4
+    assert Image.open(out / "presence.png").size[0] > 500
+
+    with open_ledger(out) as ledger:
+        scores = ledger.get(first["file"])
+    np.testing.assert_allclose(scores.windows["score"], window_scores(expected), atol=1e-6)
+    back_end, fusion = orca.manifest.model.subsystems["logmel-resnet-svm"].back_end, orca.manifest.model.fusion
+    odds = fusion.calibrations["logmel-resnet-svm"](back_end(scores.embeddings.astype(np.float32)))
+    assert 1 / (1 + np.exp(-odds.max())) == pytest.approx(expected.subsystems["logmel-resnet-svm"].score, abs=1e-3)
+
+
+def test_only_new_and_changed_files_are_scored_again(archive, tmp_path):
+    out = tmp_path / "out"
+    (archive / "bad.wav").unlink()
+    scan(archive, out)
+    assert "of which 0 are new" in scan(archive, out, "--threshold=0").stderr
+    assert len(table(out, "events.csv")) == 4
+    shutil.copy(EXAMPLE, archive / "new.flac")
+    (archive / "undated.wav").write_bytes(written(noise(5)))
+    (archive / "may" / "A.20240501T060500Z.FLAC").unlink()
+    assert "of which 2 are new" in scan(archive, out).stderr
+    assert [Path(row["file"]).name for row in table(out, "events.csv")] == ["A.20240501T055950Z.flac", "new.flac"]
+
+
+def test_results_are_never_mixed_or_overwritten(archive, tmp_path, store, add_version):
+    add_version("v2")
+    scan(archive / "*" / "*.flac", tmp_path / "out")
+    assert len(table(tmp_path / "out", "files.csv")) == 1
+    assert "cannot be mixed" in scan(archive, tmp_path / "out", status=1).stderr
+    assert (
+        "version"
+        in scan(archive / "*" / "*.flac", tmp_path / "out", "--version=v2", "--models", store.root, status=1).stderr
+    )
+    with open_ledger(tmp_path / "out"):
+        assert "another scan" in scan(archive / "*" / "*.flac", tmp_path / "out", status=1).stderr
+    (tmp_path / "events.csv").write_text("mine")
+    assert "would be replaced" in scan(archive, tmp_path, status=1).stderr
+
+
+def test_listing_follows_links_once_and_passes_over_hidden_folders(tmp_path):
+    folder = tmp_path / ".data" / "site [1]"
+    for name in ("a.wav", ".trash/b.wav", "sub/c.wav"):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).touch()
+    (folder / "sub" / "loop").symlink_to(folder)
+    for source in (folder, tmp_path / ".data" / "**"):
+        names = [Path(recording.path).name for recording in list_recordings(str(source))]
+        assert names == ["a.wav", "c.wav"]
+
+
+def test_a_killed_scan_resumes(many, tmp_path):
+    out = tmp_path / "out"
+    command = [executable("earbone"), "scan", "orca", many, "--out", out, "--workers=1"]
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
+        eventually(lambda: (out / "scan.sqlite").exists() and (out / "scan.sqlite").stat().st_size > 40_000)
+        process.kill()
+    left = int(scan(many, out).stderr.split("of which ")[1].split()[0])
+    assert left < 80
+    assert_all_there_once(out)
+
+
+def test_a_file_that_kills_its_worker_is_recorded_and_the_rest_are_scored(orca, tmp_path, monkeypatch):
+    (tmp_path / "poisoned.py").write_text(
+        "import os\nfrom earbone_service.scan.scores import scan_file\n"
+        "def scan(job, path): return os.kill(os.getpid(), 9) if path == 'poison' else scan_file(job, path)"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr("earbone_service.scan.pools.scan_file", __import__("poisoned").scan)
+    recordings = [
+        Recording(path, 0, str(index)) for index, path in enumerate([str(EXAMPLE), "poison", *[str(EXAMPLE)] * 10])
+    ]
+    with closing(Processes(2)) as pool:
+        results = list(scan_all(pool, Job("orca", orca.manifest.version, tmp_path, 0.8), recordings))
+    assert sorted(int(recording.stamp) for recording, _ in results) == list(range(12))
+    assert [(recording.path, scores.notices[0].code) for recording, scores in results if scores.status != "ok"] == [
+        ("poison", "worker_died")
+    ]
+
+
+@contextmanager
+def background(*command, port=None):
+    def listens():
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", port)) == 0
+
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+        try:
+            eventually(lambda: port is None or listens())
+            yield process
+        finally:
+            process.kill()
+
+
+def test_a_dask_cluster_that_loses_a_worker(many, tmp_path):
+    port, out = free_port(), tmp_path / "out"
+    address, local = (
+        f"tcp://127.0.0.1:{port}",
+        ["--host=127.0.0.1", "--no-dashboard", "--dashboard-address=127.0.0.1:0"],
+    )
+    with ExitStack() as stack:
+        stack.enter_context(background(executable("dask"), "scheduler", f"--port={port}", *local, port=port))
+        worker = [
+            executable("dask"),
+            "worker",
+            address,
+            "--nthreads=1",
+            "--no-nanny",
+            f"--local-directory={tmp_path}",
+            *local,
+        ]
+        doomed, _ = (stack.enter_context(background(*worker)) for _ in range(2))
+        process = stack.enter_context(
+            background(executable("earbone"), "scan", "orca", many, "--out", out, "--scheduler", address)
+        )
+        eventually(lambda: (out / "scan.sqlite").exists() and (out / "scan.sqlite").stat().st_size > 40_000)
+        doomed.kill()
+        assert process.wait(120) == 0
+    assert_all_there_once(out)
+
+
+def test_an_s3_bucket(archive, tmp_path):
+    import s3fs
+
+    port = free_port()
+    url = f"http://127.0.0.1:{port}"
+    secrets = {
+        "AWS_ACCESS_KEY_ID": "a",
+        "AWS_SECRET_ACCESS_KEY": "b",
+        "AWS_DEFAULT_REGION": "us-east-1",
+        "AWS_EC2_METADATA_DISABLED": "true",
+    }
+    environment = os.environ | secrets | {"AWS_ENDPOINT_URL": url}
+    with background(executable("moto_server"), "-H", "127.0.0.1", "-p", str(port), port=port):
+        bucket = s3fs.S3FileSystem(key="a", secret="b", endpoint_url=url, client_kwargs={"region_name": "us-west-2"})
+        bucket.mkdir("hydrophones")
+        bucket.put(str(archive), "hydrophones/site", recursive=True)
+        scan("s3://hydrophones/site", tmp_path / "remote", env=environment)
+        assert "of which 1 are new" in scan("s3://hydrophones/site/", tmp_path / "remote", env=environment).stderr
+    scan(archive, tmp_path / "local")
+    for name in ("events.csv", "files.csv"):
+        assert (tmp_path / "remote" / name).read_text().replace("s3://hydrophones/site", str(archive)) == (
+            tmp_path / "local" / name
+        ).read_text()
+
+
+@pytest.mark.parametrize(
+    ("name", "pattern", "zone", "expected"),
+    [
+        ("AMAR173.4.20190920T163858Z.wav", None, "Asia/Tokyo", "2019-09-20T16:38:58Z"),
+        ("SanctSound_CI01_03_20190904T064203Z.flac", None, None, "2019-09-04T06:42:03Z"),
+        ("ICLISTEN_20190904T064203.250Z.wav", None, None, "2019-09-04T06:42:03.25Z"),
+        ("a_20190904T064203-0700.wav", None, None, "2019-09-04T13:42:03Z"),
+        ("20240501_063000.WAV", None, "America/Vancouver", "2024-05-01T13:30:00Z"),
+        ("671117353.190904064203.wav", None, "UTC", "2019-09-04T06:42:03Z"),
+        ("x/2024/121/0630.wav", "%Y/%j/%H%M", "UTC", "2024-04-30T06:30:00Z"),
+        ("20240501_063000.WAV", None, None, "no zone"),
+        ("20241103_013000.WAV", None, "America/Vancouver", "clocks change"),
+        ("20241399_063000.WAV", None, "UTC", "no time"),
+    ],
+)
+def test_clock_times_in_file_names(name, pattern, zone, expected):
+    start = NameClock.of(pattern, zone).start(name)
+    assert start == datetime.fromisoformat(expected).timestamp() if expected.endswith("Z") else expected in start
+
+
+@pytest.mark.parametrize(("pattern", "zone"), [("%Y%q", None), ("%H%M", None), (None, "Pacific")])
+def test_a_bad_pattern_or_zone_is_refused(pattern, zone):
+    with pytest.raises(ParameterError):
+        NameClock.of(pattern, zone)
