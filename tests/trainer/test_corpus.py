@@ -15,7 +15,7 @@ from earbone_trainer.corpus.rows import Source
 from earbone_trainer.corpus.splits import by_split, make_folds
 from earbone_trainer.errors import DataError
 from earbone_trainer.recipes.loading import load_recipe
-from support import RATE, noise, written
+from support import RATE, encoded, example, noise, written
 
 NAMES = Names("orca", "noise")
 RAVEN = "Selection\tView\tChannel\tBegin Time (s)\tEnd Time (s)\tLow Freq (Hz)\tHigh Freq (Hz)\tAnnotation\n"
@@ -135,6 +135,16 @@ def test_unusable_rows_are_left_out_only_on_request_and_by_name(lay_out, corpus_
     folder = lay_out("a.wav", "b.wav", **{"labels.csv": "file,label\na.wav,x\nb.wav,y\nabsent.wav,y"})
     assert len(corpus_of(folder, skip_unusable=True).clips) == 2
     assert "line 4: absent.wav" in capsys.readouterr().err
+
+
+def test_damaged_and_changing_files_are_used_with_their_notices(lay_out, corpus_of, capsys):
+    folder = lay_out("x/a.wav", "y/b.wav")
+    (folder / "x" / "a.wav").write_bytes(written(noise(2))[: 44 + 2 * RATE])
+    (folder / "y" / "b.wav").write_bytes(encoded(noise(2), "adts", "aac") + encoded(example(), "adts", "aac"))
+    cut, joined = corpus_of(folder).clips
+    assert "a.wav: The file ends" in capsys.readouterr().err
+    assert (cut.duration_s, joined.duration_s) == (1, pytest.approx(17, abs=0.1))
+    assert np.isnan(joined.read()[:, [RATE, 5 * RATE]]).tolist() == [[False, False], [True, False]]
 
 
 def test_labels_that_differ_in_case_are_one_class_and_can_be_merged(lay_out, corpus_of):

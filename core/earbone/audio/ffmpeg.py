@@ -2,6 +2,7 @@
 
 import io
 import re
+import warnings
 from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
 from types import SimpleNamespace
@@ -25,6 +26,9 @@ _LENGTH_SLACK_S = 0.2
 _LONGEST_OGG_PAGE = 65_307
 _JITTER_S = 0.05  # timestamps are this loose in streams that have lost nothing
 _LONGEST_GAP_S = 3600  # a longer jump is a clock that was reset, as a jump back is
+
+# Only the WAV demuxer takes this option, and a stream's format is not known until it is open.
+warnings.filterwarnings("ignore", "The demuxer did not use these options: {'ignore_length': '.'}")
 
 
 def decode_with_ffmpeg(

@@ -45,6 +45,7 @@ def run_server(host: str, port: int, models: Path) -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(JsonLines())
     logging.basicConfig(level=logging.INFO, handlers=[handler])
+    logging.captureWarnings(True)
     uvicorn.run(
         create_app(Store(models), settings),
         host=host,

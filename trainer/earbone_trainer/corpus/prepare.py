@@ -48,7 +48,7 @@ def prepare(recipe: Recipe, source: Source, cache: Cache) -> tuple[Recipe, Corpu
     clips = load_clips(rows, target, recipe.grid.sample_rate, cache, listing.problems)
     skip_or_refuse(listing.problems, conflicts(clips), skip=source.skip_unusable)
 
-    if all(clip.channels == 1 for clip in clips if clip.row.split != "test"):
+    if all(clip.audio.channels == 1 for clip in clips if clip.row.split != "test"):
         networks = {name: part for name, part in recipe.encoders.items() if isinstance(part, NetworkRecipe)}
         arrays = [name for name, network in networks.items() if network.channels == "separate"]
         recipe = _without(recipe, arrays, "they fuse channels, and every clip is mono.").changed(channels=1)

@@ -67,7 +67,7 @@ def fit_model(recipe: Recipe, target: Target, clips: Sequence[Clip], folds: Sequ
         subsystems=subsystems,
         fusion=fusion,
         threshold=threshold,
-        band_hz=min(recipe.grid.sample_rate, median_low(clip.recorded_rate for clip in clips)) / 2,
+        band_hz=min(recipe.grid.sample_rate, median_low(clip.audio.recorded_rate for clip in clips)) / 2,
     )
     calibrated = fusion.calibrate({name: pooled(clips) for name, clips in windows.items()})
     alone = {name: target.scores(outputs) for name, outputs in calibrated.items()}
