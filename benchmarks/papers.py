@@ -44,10 +44,12 @@ Run = tuple[str, str, Path, list[str], list[str]]
 """A name, a recipe, its data, the subsystems to keep and the settings to change."""
 
 
+BRIEF_LARGE = [f"encoders.logmel-*.schedule={BRIEF_SGD}", "encoders.logmel-*.examples_per_clip=0.5"]
+
+
 def table_1(data: Path, _: Path) -> Iterator[Run]:
     for network in ("resnet34", "inception_v3", "densenet121"):
-        settings = [f"encoders.logmel-*.schedule={BRIEF_SGD}", "encoders.logmel-*.examples_per_clip=0.5"]
-        yield f"1-{network}", "orca-2019", data / "orca", [f"logmel-{network}-*"], settings
+        yield f"1-{network}", "orca-2019", data / "orca", [f"logmel-{network}-*"], BRIEF_LARGE
 
 
 def table_2(data: Path, _: Path) -> Iterator[Run]:
@@ -71,7 +73,7 @@ def table_3(data: Path, _: Path) -> Iterator[Run]:
 def table_4(data: Path, out: Path) -> Iterator[Run]:
     only = ["logmel-densenet121-svm", "channels-densenet121-*"]
     for channels in (4, 8):
-        array = simulated_array(data / "orca", out / f"array{channels}", channels)
+        array = simulated_array(data / "orca", out / f".array{channels}", channels)
         brief = [f"encoders.*-densenet121.{change}" for change in ("schedule.epochs=1", "examples_per_clip=0.5")]
         yield f"4-{channels}ch", "orca-2019", array, only, [*SMALL, *brief, f"channels={channels}"]
 
@@ -82,6 +84,8 @@ def table_5(data: Path, _: Path) -> Iterator[Run]:
     for recipe, corpus in (("sleepiness-2019", "fluency"), ("orca-2019", "orca")):
         for name, only in (("baseline", baselines), ("fisher", fisher), ("both", baselines + fisher)):
             yield f"5-{corpus}-{name}", recipe, data / corpus, only, settings
+    for name, only in (("deep", ["logmel-*-svm"]), ("deep-fisher", ["logmel-*-svm", *fisher])):
+        yield f"5-orca-{name}", "orca-2019", data / "orca", only, settings + BRIEF_LARGE
 
 
 def table_2017(data: Path, _: Path) -> Iterator[Run]:

@@ -1,0 +1,50 @@
+"""How the shipped orca bundle takes sounds in air, another level, and lossy codecs. It needs the ffmpeg program.
+
+python benchmarks/robustness.py DATA_DIR
+"""
+
+import csv
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import soundfile
+
+import earbone
+
+ORCA = earbone.load("orca")
+
+
+def files_of(corpus: Path, split: str | None = None) -> list[Path]:
+    with (corpus / "labels.csv").open(newline="") as file:
+        return [corpus / row["file"] for row in csv.DictReader(file) if split in (None, row.get("split"))]
+
+
+def quieter(path: Path) -> float:
+    samples, rate = soundfile.read(path, dtype="float32")
+    return ORCA.predict(samples * 0.0371, rate).score
+
+
+def through(path: Path, suffix: str) -> float:
+    with tempfile.TemporaryDirectory() as folder:
+        encoded = Path(folder, f"clip.{suffix}")
+        subprocess.run(["ffmpeg", "-nostdin", "-v", "error", "-i", path, "-ar", "48000", encoded], check=True)
+        return ORCA.predict(encoded).score
+
+
+if __name__ == "__main__":
+    data = Path(sys.argv[1])
+    for name in ("everyday", "emodb", "fluency"):
+        flagged = [bool(ORCA.predict(path).events) for path in files_of(data / name)]
+        print(f"{name}: {sum(flagged)} of {len(flagged)} flagged")
+    devel = files_of(data / "orca", "devel")
+    usual, threshold = np.array([ORCA.predict(path).score for path in devel]), ORCA.manifest.model.threshold
+    changes = {"29 dB quieter": [quieter(path) for path in devel]}
+    changes |= {suffix: [through(path, suffix) for path in devel] for suffix in ("mp3", "m4a", "opus")}
+    for name, scores in changes.items():
+        moved, flips = np.abs(scores - usual), np.sum((np.array(scores) >= threshold) != (usual >= threshold))
+        print(
+            f"{name}: median change {np.median(moved):.4f}, largest {moved.max():.3f}, {flips} of {len(devel)} labels"
+        )
