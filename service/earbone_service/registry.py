@@ -59,6 +59,15 @@ class Registry:
                 raise
         return self._serving[task]
 
+    def at_hand(self, task: str, version: str | None) -> Predictor | None:
+        """The bundle in use, if that is the one wanted. This loads nothing, so it need not leave the event loop."""
+        with suppress(EarboneError):
+            if (serving := self._serving.get(task)) and serving.manifest.version == (
+                version or self.store.active(task)
+            ):
+                return serving
+        return None
+
     def get(self, task: str, version: str | None) -> Predictor:
         return self.version(task, version) if version else self.active(task)
 

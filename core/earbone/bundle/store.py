@@ -48,8 +48,7 @@ class Store:
 
     def active(self, task: str) -> str:
         """The version last chosen, or else the first: copying a bundle in changes nothing by itself."""
-        versions = self.versions(task)
-        if not versions:
+        if not (versions := self.versions(task)):
             raise self._no_bundle(task)
         try:
             return (self.root / task / _ACTIVE).read_text("utf-8-sig", "replace").strip()
