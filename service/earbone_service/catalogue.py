@@ -19,6 +19,7 @@ class SubsystemInfo(BaseModel):
 
 class BundleInfo(BaseModel):
     version: str
+    parent: str | None = Field(description="The version that this one was adapted from.")
     created: str
     scope: Scope
     target: Target
@@ -54,6 +55,7 @@ def _bundle_info(manifest: Manifest) -> BundleInfo:
     }
     return BundleInfo(
         version=manifest.version,
+        parent=manifest.parent,
         created=manifest.created,
         scope=model.scope,
         target=model.target,

@@ -43,15 +43,15 @@ CacheSize = Annotated[float, Option(envvar="EARBONE_CACHE_GIB", min=0, help="The
 _CACHE, _CACHE_GIB = Path("~/.cache/earbone"), 20
 
 
-def _require_extra() -> None:
-    if not all(map(find_spec, ("librosa", "sklearn"))):
-        remedy = "In the repository, run: pip install '.[train]'"
+def _require_extra(extra: str = "train") -> None:
+    if not find_spec({"train": "librosa", "adapt": "sklearn"}[extra]):
+        remedy = f"In the repository, run: pip install '.[{extra}]'"
         raise EarboneError("missing_extra", f"The training libraries are not installed. {remedy}")
 
 
 @contextmanager
-def _open_cache(folder: Path, size_gib: float) -> Iterator[Cache]:
-    _require_extra()
+def _open_cache(folder: Path, size_gib: float, extra: str = "train") -> Iterator[Cache]:
+    _require_extra(extra)
     from earbone_trainer.cache import Cache
 
     cache = Cache(folder.expanduser(), size_gib * 2**30)
@@ -108,7 +108,7 @@ def evaluate(
     cache_gib: CacheSize = _CACHE_GIB,
 ) -> None:
     """Measure a stored bundle on labelled audio."""
-    with _open_cache(cache_folder, cache_gib) as cache:
+    with _open_cache(cache_folder, cache_gib, "adapt") as cache:
         from earbone.bundle.store import Store
         from earbone_trainer import commands
 
@@ -151,6 +151,36 @@ def crossval(
         loaded, source = load_recipe(recipe, settings or [], only or []), Source(data, audio, recordings, skip_unusable)
         report = report or Path(f"crossval-{datetime.now():%Y%m%d-%H%M%S}.html")
         commands.crossval(loaded, source, folds, report, cache, as_json=as_json)
+
+
+@app.command()
+def adapt(
+    task: Task,
+    data: Data,
+    background: Annotated[
+        Path | None, Option(metavar="PATH", help="Audio of the site with no event in it, to set the threshold by.")
+    ] = None,
+    false_alarms_per_hour: Annotated[
+        float | None, Option(min=0, metavar="N", help="The budget on that audio. By default 1.")
+    ] = None,
+    version: VersionOption = None,
+    audio: Audio = None,
+    skip_unusable: Skip = False,
+    models: ModelsOption = DEFAULT_MODELS,
+    cache_folder: CacheFolder = _CACHE,
+    cache_gib: CacheSize = _CACHE_GIB,
+) -> None:
+    """Make a new version of a bundle from your own labels. False alarms alone are enough."""
+    if false_alarms_per_hour is not None and background is None:
+        raise EarboneError("invalid_parameter", "A budget of false alarms needs audio to count them in: --background.")
+    with _open_cache(cache_folder, cache_gib, "adapt") as cache:
+        from earbone.bundle.store import Store
+        from earbone_trainer import commands
+        from earbone_trainer.adapting.budget import Budget
+
+        per_hour = 1 if false_alarms_per_hour is None else false_alarms_per_hour
+        budget = Budget.of(background, per_hour) if background else None
+        commands.adapt(Store(models), task, version, Source(data, audio, skip_unusable=skip_unusable), budget, cache)
 
 
 @app.command()

@@ -17,7 +17,7 @@ from earbone_trainer.corpus.annotations import Names
 from earbone_trainer.corpus.clips import Clip, load_clips, short_digests
 from earbone_trainer.corpus.labels import TargetRecipe
 from earbone_trainer.corpus.layouts import read_listing
-from earbone_trainer.corpus.rows import Source
+from earbone_trainer.corpus.rows import Listing, Source
 from earbone_trainer.errors import DataError, skip_or_refuse
 from earbone_trainer.reporting.metrics import Predictions
 
@@ -44,17 +44,23 @@ def predict_clips(manifest: Manifest, clips: Sequence[Clip], sample_rate: int | 
     return Predictions(clips, model.target, model.threshold, fused, by_name)
 
 
+def listing_for(manifest: Manifest, source: Source) -> Listing:
+    """A corpus, with its labels joined as the bundle's own were."""
+    labels = getattr(manifest.model.target, "labels", ("noise", manifest.task))
+    listing = read_listing(source, Names(event=labels[-1], background=labels[0]))
+    listing.rows = TargetRecipe(merge=manifest.training.recipe["target"]["merge"]).merged(listing.rows)
+    return listing
+
+
 def clips_to_evaluate(manifest: Manifest, source: Source, split: str | None, cache: Cache) -> tuple[list[Clip], str]:
     """The clips of a split, and what to call them.
 
     By default that is devel or else test. In a table with neither, it is every clip that is new to the bundle.
     """
-    model, labels = manifest.model, getattr(manifest.model.target, "labels", ("noise", manifest.task))
-    listing = read_listing(source, Names(event=labels[-1], background=labels[0]))
-    merging = TargetRecipe(merge=manifest.training.recipe["target"]["merge"])
+    model, listing = manifest.model, listing_for(manifest, source)
     stated = {row.split for row in listing.rows}
     split = split or next((name for name in ("devel", "test") if name in stated), None)
-    rows = [row for row in merging.merged(listing.rows) if split in (None, "all", row.split)]
+    rows = [row for row in listing.rows if split in (None, "all", row.split)]
     if not rows and not listing.problems:
         known = ", ".join(sorted(filter(None, stated))) or "none"
         raise DataError(f"{source.path} has no rows in the split '{split}'. Its splits are: {known}.")

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 import earbone
-from earbone.bundle.folder import content_digest, read_bundle, write_bundle
+from earbone.bundle.folder import dated_version, read_bundle, write_bundle
 from earbone.bundle.manifest import Manifest, Sample, Training
 from earbone.bundle.probe import Probe
 from earbone.result import Notice
@@ -24,7 +24,7 @@ from earbone_trainer.reporting.card import About, model_card
 from earbone_trainer.reporting.metrics import Predictions, evaluation_of
 
 _SAMPLE_BYTES = 2**20
-_SYNTHETIC = Notice(
+SYNTHETIC = Notice(
     code="synthetic_training_data",
     message="This bundle was trained on synthetic example data. Its scores say nothing about real audio.",
 )
@@ -66,13 +66,12 @@ def fit_bundle(recipe: Recipe, corpus: Corpus, about: About, cache: Cache) -> Ou
 
     samples = _samples(fit, recipe.seed)
     draft = draft.model_copy(update={"metrics": metrics, "terms": about.terms.strip(), "samples": samples})
-    version = f"{draft.created[:10].replace('-', '')}-{content_digest(draft)[:8]}"
-    manifest = draft.model_copy(update={"version": version})
+    manifest = dated_version(draft)
     return Outcome(manifest, model_card(manifest, about, fitted_on), splits["train"], predictions, splits["test"])
 
 
 def notices_for(recipe: Recipe, corpus: Corpus) -> list[Notice]:
-    return [_SYNTHETIC] * corpus.synthetic + recipe.notices
+    return [SYNTHETIC] * corpus.synthetic + recipe.notices
 
 
 def draft_bundle(recipe: Recipe, corpus: Corpus, fit: Fit, seen: Sequence[Clip]) -> Manifest:
@@ -106,9 +105,7 @@ def _samples(fit: Fit, seed: int) -> dict[str, Sample]:
         embeddings, targets = fit.stages.examples(name)
         count = _SAMPLE_BYTES // (2 * embeddings.shape[1] * len(encoders))
         rows = np.sort(np.random.default_rng(seed).permutation(len(targets))[:count])
-        chosen = np.array(embeddings[rows])
-        scale = np.abs(chosen).max(axis=0, initial=1e-30)
-        samples[name] = Sample(embeddings=(chosen / scale).astype(np.float16), scale=scale, targets=targets[rows])
+        samples[name] = Sample.of(np.array(embeddings[rows]), targets[rows])
     return samples
 
 

@@ -24,8 +24,10 @@ def _digest(document: dict[str, Any]) -> str:
     return _sha256(json.dumps(document, sort_keys=True).encode())
 
 
-def content_digest(manifest: Manifest) -> str:
-    return _digest(manifest.model_dump(mode="json", context={}))
+def dated_version(draft: Manifest) -> Manifest:
+    """Named by its date and its content."""
+    content = _digest(draft.model_dump(mode="json", context={}))
+    return draft.model_copy(update={"version": f"{draft.created[:10].replace('-', '')}-{content[:8]}"})
 
 
 def write_durably(path: Path, content: bytes) -> None:

@@ -1,12 +1,13 @@
 """What `manifest.json` says."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
+import numpy as np
 from pydantic import Field
 
 from earbone.bundle.probe import Probe
 from earbone.model import Model
-from earbone.parts import Array, Part
+from earbone.parts import Array, Floats, Part
 from earbone.result import Notice
 
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$"
@@ -49,10 +50,20 @@ class Sample(Part):
     scale: Array
     targets: Array
 
+    @classmethod
+    def of(cls, embeddings: Floats, targets: Floats) -> Self:
+        scale = np.abs(embeddings).max(axis=0, initial=1e-30)
+        return cls(embeddings=(embeddings / scale).astype(np.float16), scale=scale, targets=targets)
+
+    def restored(self) -> Floats:
+        return np.asarray(self.embeddings * self.scale, np.float32)
+
 
 class Manifest(Part):
     task: Name
     version: Name
+    parent: Name | None = None
+    """The version that this one was adapted from."""
     created: str
     terms: str
     notices: list[Notice]

@@ -105,3 +105,19 @@ def model_card(manifest: Manifest, about: About, clips: Sequence[Clip]) -> str:
         about.limits,
     ]
     return "\n\n".join(section.strip() for section in sections if section) + "\n"
+
+
+def adapted_card(manifest: Manifest, findings: Sequence[str], parent_card: str) -> str:
+    """The parent's card follows, since its data, terms and limits still hold."""
+    weights = ", ".join(f"{_text(name)} {weight:.2f}" for name, weight in manifest.model.fusion.weights.items())
+    threshold = manifest.model.threshold
+    sections = [
+        f"# {_text(manifest.task)} {manifest.version}",
+        *(f"**{_text(notice.message)}**" for notice in manifest.notices),
+        *findings,
+        f"The fusion weights are: {weights}." + f" The threshold is {threshold}." * (threshold is not None),
+        *map(figures_table, manifest.metrics.values()),
+        "It has its parent's embedder, terms and limits. The figures below are the parent's, and not its own.",
+        re.sub(r"(?m)^#", "##", parent_card),
+    ]
+    return "\n\n".join(sections)

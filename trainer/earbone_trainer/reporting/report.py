@@ -51,10 +51,13 @@ def _breakdown(title: str, predictions: Predictions, key: Callable[[Clip], str |
 
 
 def html_report(
-    title: str, notices: Sequence[Notice], predictions: Predictions, evaluations: Sequence[Evaluation]
+    title: str,
+    notices: Sequence[Notice],
+    predictions: Predictions,
+    evaluations: Sequence[Evaluation],
+    findings: Sequence[str] = (),
 ) -> str:
     """The plots and breakdowns are of `predictions`, whose evaluation comes first."""
-    first, *others = (f"<p>{escape(heading(e))}</p>{_table(figure_rows(e), 'figures')}" for e in evaluations)
     images = [
         f'<img alt="{name}" src="data:image/svg+xml;base64,{base64.b64encode(image).decode()}">'
         for name, image in plots(predictions)
@@ -67,11 +70,12 @@ def html_report(
         '<meta name="viewport" content="width=device-width, initial-scale=1">',
         f"<title>{escape(title)}</title><style>{_STYLE}</style><h1>{escape(title)}</h1>",
         *(f'<p class="notice">{escape(notice.message)}</p>' for notice in notices),
-        f"<h2>Results</h2>{first}<p>{explanation}</p>",
+        *(f"<p>{escape(finding)}</p>" for finding in findings),
+        "<h2>Results</h2>",
+        *(f"<p>{escape(heading(e))}</p>{_table(figure_rows(e), 'figures')}" for e in evaluations),
+        f"<p>{explanation} What follows is of the first table.</p>",
         *images,
         _breakdown("cohort", predictions, lambda clip: clip.row.cohort),
         _breakdown("group", predictions, lambda clip: clip.row.group),
-        "<h2>Other results</h2>" * bool(others),
-        *others,
     ]
     return "\n".join(parts) + "\n</html>\n"
