@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -45,6 +46,28 @@ def corpora(tmp_path_factory):
     for task in ("orca", "cold", "sleepiness"):
         write_example_corpus(task, folder / task)
     return folder
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("Chromium is not installed")
+    microphone = ["--use-fake-device-for-media-stream", "--use-fake-ui-for-media-stream"]
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=microphone)
+
+
+@pytest.fixture
+def page(browser):
+    """It fails the test if a script fails, or if it asks for anything beyond loopback."""
+    with browser.new_context() as context:
+        page, faults = context.new_page(), []
+        page.on("pageerror", faults.append)
+        page.on("request", lambda request: "//127.0.0.1:" in request.url or faults.append(request.url))
+        yield page
+    assert not faults
 
 
 @pytest.fixture

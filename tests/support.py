@@ -1,5 +1,6 @@
 """Signals, commands and a real server for the tests."""
 
+import csv
 import io
 import json
 import os
@@ -8,12 +9,15 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 
 import av
 import httpx
 import numpy as np
 import soundfile
+
+import earbone
 
 ROOT = Path(__file__).parent.parent
 EXAMPLE = ROOT / "examples" / "synthetic-orca.flac"
@@ -106,3 +110,41 @@ def server(models, log=subprocess.DEVNULL, **settings):
             yield client
         finally:
             process.terminate()
+
+
+@contextmanager
+def reviewing(folder, *options):
+    """A client of a real `earbone review`, with its token. `client.address` is what the command printed."""
+    command = [executable("earbone"), "review", *map(str, (folder, *options))]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            address = process.stdout.readline().split()[1]
+            url, token = address.split("#")
+            with httpx.Client(
+                base_url=url, headers={"Authorization": f"Bearer {token}"}, timeout=60, trust_env=False
+            ) as client:
+                client.address = address
+                yield client
+        finally:
+            process.kill()  # so every test is one of a crash too
+
+
+def table(path):
+    with open(path, newline="", encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
+@cache
+def squeaky(count, seed):
+    """Noise with a squeak every 10 s, each of which the shipped bundle takes for a call."""
+    rng, orca, pieces = np.random.default_rng(seed), earbone.load("orca"), []
+    arch = np.sin(np.linspace(0, np.pi, RATE // 2))
+    while len(pieces) < count:
+        wobble = np.interp(np.linspace(0, 20, len(arch)), range(21), rng.normal(size=21))
+        phase = 2 * np.pi * np.cumsum(rng.uniform(900, 1100) * (1 + 0.15 * arch + 0.03 * wobble)) / RATE
+        piece = noise(10, seed=rng.integers(2**32))
+        piece[5 * RATE :][: len(arch)] += (
+            0.01 * arch**0.5 * sum(rng.lognormal(0, 0.4) * np.sin(n * phase) for n in range(1, 6))
+        )
+        pieces += [piece] * (orca.predict(piece, RATE).score > 0.83)
+    return np.concatenate(pieces)

@@ -3,28 +3,44 @@
 import json
 import sys
 from collections.abc import Sequence
+from pathlib import Path
+from typing import BinaryIO
 
+from earbone.audio.decode import decode
 from earbone.errors import AudioError, ParameterError
 from earbone.parallel import ordered_map
 from earbone.predictor import Predictor
 from earbone.result import Result
 from earbone_service.format_names import Format
 from earbone_service.formats import Writer, printable
+from earbone_service.pages.view import view_of
 
 
 def print_predictions(
-    predictor: Predictor, files: Sequence[str], form: Format, threshold: float | None, threads: int, *, windows: bool
+    predictor: Predictor,
+    files: Sequence[str],
+    form: Format,
+    threshold: float | None,
+    threads: int,
+    *,
+    windows: bool,
+    picture: Path | None,
 ) -> bool:
     """Print each file's result, in order. Say whether every file was scored."""
     threshold = predictor.checked_threshold(threshold)
     writer = Writer(form, predictor.manifest.model, windows=windows)
     if form == Format.AUDACITY and len(files) > 1:
         raise ParameterError("invalid_parameter", "Audacity labels belong to one file. Name one, or use raven or csv.")
+    if picture and (len(files) > 1 or picture.suffix.lower() != ".png"):
+        raise ParameterError("invalid_parameter", "--plot draws one recording, into a file whose name ends in .png.")
     at_once = min(threads, len(files))
 
     def predict(file: str) -> Result | AudioError:
         source = sys.stdin.buffer if file == "-" else file
         try:
+            if picture:
+                result = _plotted(predictor, source, file, threshold, threads, picture)
+                return result if windows else result.model_copy(update={"windows": None})
             return predictor.predict(source, threshold=threshold, windows=windows, threads=threads // at_once)
         except AudioError as error:
             return error
@@ -44,6 +60,16 @@ def print_predictions(
             for notice in outcome.notices if form != Format.TABLE else []:
                 _warn(file, notice.message)
     return all_scored
+
+
+def _plotted(
+    predictor: Predictor, source: str | BinaryIO, name: str, threshold: float | None, threads: int, picture: Path
+) -> Result:
+    from earbone_service.pages.plot import plot  # matplotlib is slow to import
+
+    view = view_of(predictor, decode(source), threshold, threads=threads)
+    plot(view, Path(name).name, predictor.manifest.model.target, picture)
+    return view.result
 
 
 def _print(text: str) -> None:

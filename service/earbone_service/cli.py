@@ -40,6 +40,7 @@ def predict(
     form: Annotated[Format, Option("--format")] = Format.TABLE,
     windows: Windows = False,
     threshold: Threshold = None,
+    plot: Annotated[Path | None, Option(metavar="FILE.png", help="Draw the spectrogram, scores and events.")] = None,
     version: VersionOption = None,
     threads: Annotated[int | None, Option(min=1, metavar="N", help="By default one for each core.")] = None,
     models: ModelsOption = DEFAULT_MODELS,
@@ -48,7 +49,9 @@ def predict(
     from earbone_service.batch import print_predictions
 
     predictor = earbone.load(task, version, models=models)
-    if not print_predictions(predictor, files, form, threshold, threads or usable_cores(), windows=windows):
+    if not print_predictions(
+        predictor, files, form, threshold, threads or usable_cores(), windows=windows, picture=plot
+    ):
         raise Exit(1)
 
 
@@ -75,6 +78,18 @@ def scan(
     predictor = earbone.load(task, version, models=models)
     view = View(predictor.event_threshold(threshold), bout_gap, NameClock.of(time_pattern, timezone))
     run.scan(predictor, Store(models), source, out, view, workers or usable_cores(), scheduler)
+
+
+@app.command()
+def review(
+    folder: Annotated[Path, Argument(metavar="SCAN_DIR")],
+    port: Annotated[int, Option(min=0, max=65535, help="By default any that is free.")] = 0,
+    models: ModelsOption = DEFAULT_MODELS,
+) -> None:
+    """Listen to a scan's events in a local page, and label them."""
+    from earbone_service.review.server import run_review
+
+    run_review(folder, port, models)
 
 
 @app.command()

@@ -80,11 +80,13 @@ class Writer:
         return _lines(rows, "\t")
 
 
+def verdict(result: Result) -> str:
+    text = f"{result.label}, score {result.score:.3f}" if result.label else f"{result.task} {result.score:.2f}"
+    return text if result.threshold is None else f"{text} (threshold {result.threshold:g})"
+
+
 def _table(file: str, result: Result) -> str:
     audio = result.audio
-    verdict = f"{result.label}, score {result.score:.3f}" if result.label else f"{result.task} {result.score:.2f}"
-    if result.threshold is not None:
-        verdict += f" (threshold {result.threshold:g})"
     parts = (f"{name} {part.score:.3f} (weight {part.weight:.2f})" for name, part in result.subsystems.items())
     rows = [
         ("audio", f"{audio.analysed_s:.1f} s analysed of {audio.duration_s:.1f} s, at {audio.sample_rate} Hz"),
@@ -95,5 +97,5 @@ def _table(file: str, result: Result) -> str:
         *(("window", f"{w.start_s:.1f} to {w.end_s:.1f} s, {_number(w.score)}") for w in result.windows or []),
         *(("notice", notice.message) for notice in result.notices),
     ]
-    lines = [f"{file}: {verdict}", *(f"  {kind:<10} {text}" for kind, text in rows)]
+    lines = [f"{file}: {verdict(result)}", *(f"  {kind:<10} {text}" for kind, text in rows)]
     return "".join(printable(line) + "\n" for line in lines)

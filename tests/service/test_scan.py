@@ -1,4 +1,3 @@
-import csv
 import os
 import shutil
 import socket
@@ -17,12 +16,7 @@ from earbone_service.scan.archive import Recording, list_recordings
 from earbone_service.scan.ledger import open_ledger
 from earbone_service.scan.pools import Processes, scan_all
 from earbone_service.scan.scores import Job
-from support import EXAMPLE, RATE, eventually, example, executable, free_port, noise, run, window_scores, written
-
-
-def table(out, name):
-    with (out / name).open(newline="") as file:
-        return list(csv.DictReader(file))
+from support import EXAMPLE, RATE, eventually, example, executable, free_port, noise, run, table, window_scores, written
 
 
 def scan(source, out, *options, status=0, **settings):
@@ -53,27 +47,27 @@ def many(tmp_path):
 
 
 def assert_all_there_once(out):
-    assert [(Path(row["file"]).name, row["status"]) for row in table(out, "files.csv")] == [
+    assert [(Path(row["file"]).name, row["status"]) for row in table(out / "files.csv")] == [
         (f"{i:02}.wav", "ok") for i in range(80)
     ]
-    assert len(table(out, "events.csv")) == 80 * 8
+    assert len(table(out / "events.csv")) == 80 * 8
 
 
 def test_a_scan_gives_every_table(archive, tmp_path, orca):
     out, expected = tmp_path / "out", orca.predict(EXAMPLE, windows=True)
     assert "3 events in 5 files (3 ok, 1 partial, 1 failed)" in scan(archive, out).stdout
-    files = {Path(row["file"]).name: row for row in table(out, "files.csv")}
+    files = {Path(row["file"]).name: row for row in table(out / "files.csv")}
     assert (files["A.20240501T090000Z.wav"]["status"], files["A.20240501T090000Z.wav"]["analysed_s"]) == (
         "partial",
         "10.0",
     )
     assert files["bad.wav"]["status"] == "failed" and "not audio" in files["bad.wav"]["notes"]
 
-    (event,), first = expected.events, table(out, "events.csv")[0]
+    (event,), first = expected.events, table(out / "events.csv")[0]
     assert [float(first[key]) for key in ("start_s", "end_s", "score", "channel")] == list(event.model_dump().values())
     assert first["start_utc"] == f"2024-05-01T05:59:{50 + event.start_s:06.3f}Z"
-    assert [(row["events"], bool(row["start_utc"])) for row in table(out, "bouts.csv")] == [("2", True), ("1", False)]
-    assert [(row["hour_utc"][11:13], row["analysed_s"], row["events"]) for row in table(out, "presence.csv")] == [
+    assert [(row["events"], bool(row["start_utc"])) for row in table(out / "bouts.csv")] == [("2", True), ("1", False)]
+    assert [(row["hour_utc"][11:13], row["analysed_s"], row["events"]) for row in table(out / "presence.csv")] == [
         *(("05", "10.0", "1"), ("06", "20.0", "1"), ("07", "0", ""), ("08", "0", ""), ("09", "10.0", "0"))
     ]
     assert len((out / "events.selections.txt").read_text().splitlines()) == 4
@@ -92,18 +86,18 @@ def test_only_new_and_changed_files_are_scored_again(archive, tmp_path):
     (archive / "bad.wav").unlink()
     scan(archive, out)
     assert "of which 0 are new" in scan(archive, out, "--threshold=0").stderr
-    assert len(table(out, "events.csv")) == 4
+    assert len(table(out / "events.csv")) == 4
     shutil.copy(EXAMPLE, archive / "new.flac")
     (archive / "undated.wav").write_bytes(written(noise(5)))
     (archive / "may" / "A.20240501T060500Z.FLAC").unlink()
     assert "of which 2 are new" in scan(archive, out).stderr
-    assert [Path(row["file"]).name for row in table(out, "events.csv")] == ["A.20240501T055950Z.flac", "new.flac"]
+    assert [Path(row["file"]).name for row in table(out / "events.csv")] == ["A.20240501T055950Z.flac", "new.flac"]
 
 
 def test_results_are_never_mixed_or_overwritten(archive, tmp_path, store, add_version):
     add_version("v2")
     scan(archive / "*" / "*.flac", tmp_path / "out")
-    assert len(table(tmp_path / "out", "files.csv")) == 1
+    assert len(table(tmp_path / "out" / "files.csv")) == 1
     assert "cannot be mixed" in scan(archive, tmp_path / "out", status=1).stderr
     assert (
         "version"

@@ -1,6 +1,8 @@
 """`POST /predict/{task}`"""
 
 import asyncio
+from collections.abc import Callable
+from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Path, Query, Request, Response
@@ -8,8 +10,8 @@ from fastapi import APIRouter, Path, Query, Request, Response
 from earbone.audio.decode import decode
 from earbone.result import Result
 from earbone_service.api.errors import documented
-from earbone_service.api.state import CurrentService
-from earbone_service.api.upload import check_size, receive_upload
+from earbone_service.api.state import CurrentService, Service
+from earbone_service.api.upload import Upload, check_size, receive_upload
 from earbone_service.api.workers import Interest
 from earbone_service.format_names import Format
 from earbone_service.formats import Writer
@@ -67,24 +69,32 @@ async def predict(
 
     With a format other than JSON, the header `X-Earbone-Notices` has the codes of any notices.
     """
+    registry, limits = service.registry, service.settings.limits
+    predictor = registry.at_hand(task, version) or await asyncio.to_thread(registry.get, task, version)
+    threshold = predictor.checked_threshold(threshold)
+    writer = Writer(form, predictor.manifest.model, windows=windows)
+
+    def score(upload: Upload, interest: Interest) -> Response:
+        blocks = interest.while_wanted(decode(upload.file, limits))
+        result = predictor.predict_blocks(blocks, threshold=threshold, windows=windows, limits=limits)
+        service.metrics.audio.labels(task, result.version).inc(result.audio.analysed_s)
+        return answer(result, upload.name, form, writer)
+
+    return await work_on_upload(request, service, score)
+
+
+async def work_on_upload(request: Request, service: Service, work: Callable[[Upload, Interest], Response]) -> Response:
     check_size(int(request.headers.get("content-length", 0)), service.settings)
     with service.workers.place():
-        predictor = await asyncio.to_thread(service.registry.get, task, version)
-        threshold = predictor.checked_threshold(threshold)
-        writer = Writer(form, predictor.manifest.model, windows=windows)
         async with receive_upload(request, service.settings) as upload:
+            return await service.workers.run(request, partial(work, upload))
 
-            def score(interest: Interest) -> Response:
-                limits = service.settings.limits
-                blocks = interest.while_wanted(decode(upload.file, limits))
-                result = predictor.predict_blocks(blocks, threshold=threshold, windows=windows, limits=limits)
-                service.metrics.audio.labels(task, result.version).inc(result.audio.analysed_s)
-                if form == Format.JSON:
-                    return Response(result.model_dump_json(), media_type="application/json")
-                return Response(
-                    writer.header() + writer.write(upload.name, result),
-                    headers={"X-Earbone-Notices": ",".join(notice.code for notice in result.notices)},
-                    media_type="text/csv" if form == Format.CSV else "text/plain",
-                )
 
-            return await service.workers.run(request, score)
+def answer(result: Result, file: str, form: Format, writer: Writer) -> Response:
+    if form == Format.JSON:
+        return Response(result.model_dump_json(), media_type="application/json")
+    return Response(
+        writer.header() + writer.write(file, result),
+        headers={"X-Earbone-Notices": ",".join(notice.code for notice in result.notices)},
+        media_type="text/csv" if form == Format.CSV else "text/plain",
+    )

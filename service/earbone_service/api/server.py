@@ -9,11 +9,12 @@ from fastapi import FastAPI
 
 import earbone
 from earbone.bundle.store import Store
-from earbone_service.api import predict, status, stream
+from earbone_service.api import page, predict, status, stream
 from earbone_service.api.errors import answer_errors
 from earbone_service.api.observe import JsonLines, Metrics, Observe
 from earbone_service.api.state import KEY_GUARDS, Service
 from earbone_service.api.workers import Workers
+from earbone_service.pages.files import add_page
 from earbone_service.registry import Registry
 from earbone_service.settings import Settings
 
@@ -33,8 +34,10 @@ def create_app(store: Store, settings: Settings) -> FastAPI:
     guards = KEY_GUARDS if settings.api_key else []
     app.include_router(predict.router, dependencies=guards)
     app.include_router(status.guarded, dependencies=guards)
+    app.include_router(page.router, dependencies=guards)
     app.include_router(stream.router)
     app.include_router(status.public)
+    add_page(app, "score.html")
     app.add_middleware(Observe, metrics=metrics)
     answer_errors(app)
     return app

@@ -58,7 +58,7 @@ class _Bout:
 
 
 @contextmanager
-def _replacing(path: Path, mode: str = "w") -> Iterator[IO[Any]]:
+def replacing(path: Path, mode: str = "w") -> Iterator[IO[Any]]:
     draft = path.with_name(f".{path.name}")
     with draft.open("wb") if mode == "wb" else draft.open("w", -1, "utf-8", "surrogateescape", "") as file:
         yield file
@@ -73,12 +73,12 @@ def export(ledger: Ledger, recordings: Sequence[Recording], model: Model, view: 
     with ExitStack() as stack:
 
         def table(name: str, columns: Sequence[str]) -> Callable[[Iterable[Sequence[object]]], None]:
-            writer = csv.writer(stack.enter_context(_replacing(out / name)), lineterminator="\n")
+            writer = csv.writer(stack.enter_context(replacing(out / name)), lineterminator="\n")
             writer.writerow(columns)
             return writer.writerows
 
         add_events, add_files = table("events.csv", _EVENT_COLUMNS), table("files.csv", _FILE_COLUMNS)
-        selections = stack.enter_context(_replacing(out / "events.selections.txt"))
+        selections = stack.enter_context(replacing(out / "events.selections.txt"))
         selections.write(raven.header())
         for recording in recordings:
             scores, name, start = (
@@ -110,7 +110,7 @@ def export(ledger: Ledger, recordings: Sequence[Recording], model: Model, view: 
         table("presence.csv", presence.COLUMNS)(hours.rows())
     (out / "presence.png").unlink(missing_ok=True)
     if hours:
-        with _replacing(out / "presence.png", "wb") as image:
+        with replacing(out / "presence.png", "wb") as image:
             hours.plot(image, label)
     return counts
 

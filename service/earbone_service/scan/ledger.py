@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from pydantic import TypeAdapter
@@ -35,17 +36,23 @@ class Ledger:
         self._database, self._committed = database, time.monotonic()
 
     @property
-    def settings(self) -> dict[str, str]:
+    def settings(self) -> dict[str, Any]:
         return {name: json.loads(value) for name, value in self._database.execute("SELECT name, value FROM settings")}
 
     def require(self, **settings: str) -> None:
         """Record what the scores depend on, or check it against what was recorded."""
         for name, recorded in self.settings.items():
-            if recorded != settings[name]:
+            if recorded != settings.get(name, recorded):
                 cause = f"This result was made with the {name} {recorded}, and cannot be mixed with {settings[name]}."
                 raise EarboneError("mixed_scan", f"{cause} Use that {name} again, or another --out.")
+        self.note(**settings)
+
+    def note(self, **settings: object) -> None:
         rows = [(name, json.dumps(value)) for name, value in settings.items()]
-        self._database.executemany("INSERT OR IGNORE INTO settings VALUES (?, ?)", rows)
+        self._database.executemany("INSERT OR REPLACE INTO settings VALUES (?, ?)", rows)
+
+    def paths(self) -> list[str]:
+        return [os.fsdecode(path) for (path,) in self._database.execute("SELECT path FROM files ORDER BY path")]
 
     def is_done(self, recording: Recording) -> bool:
         """A failure may have been a passing one, so it is tried again."""

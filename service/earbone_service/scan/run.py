@@ -35,6 +35,7 @@ def scan(
     out.mkdir(parents=True, exist_ok=True)
     with open_ledger(out) as ledger:
         ledger.require(task=manifest.task, version=manifest.version, source=source)
+        ledger.note(threshold=view.threshold)
         waiting = [recording for recording in recordings if not ledger.is_done(recording)]
         say(f"{len(recordings)} files, of which {len(waiting)} are new, changed or failed before.")
         if waiting:

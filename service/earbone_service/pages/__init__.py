@@ -1,0 +1,1 @@
+"""What the two web pages and `--plot` show."""

@@ -1,0 +1,102 @@
+// What both pages use. Text only ever enters the document as text.
+
+export const $ = (id) => document.getElementById(id);
+
+export function element(tag, properties, ...children) {
+  const made = Object.assign(document.createElement(tag), properties);
+  made.append(...children);
+  return made;
+}
+
+export function say(text, isError = false) {
+  $("message").textContent = text;
+  $("message").classList.toggle("error", isError);
+}
+
+/** An event handler that shows its failure. */
+export const handler = (work) => async (...given) => {
+  try {
+    await work(...given);
+  } catch (error) {
+    if (error.name !== "AbortError") say(error.message, true);
+  }
+};
+
+export async function request(url, key, options = {}) {
+  const headers = { ...options.headers, ...(key && { Authorization: `Bearer ${key}` }) };
+  const response = await fetch(url, { ...options, headers }).catch((error) => {
+    throw error.name === "AbortError" ? error : new Error("Earbone does not answer. Is it still running?");
+  });
+  if (response.ok) return response;
+  const body = await response.json().catch(() => null);
+  const message = body?.error?.message ?? `The server answered ${response.status} ${response.statusText}.`;
+  throw Object.assign(new Error(message), { status: response.status });
+}
+
+export function clock(seconds, decimals = 0) {
+  const rounded = Number(seconds.toFixed(decimals));
+  const [hours, minutes] = [Math.floor(rounded / 3600), Math.floor(rounded / 60) % 60];
+  const rest = (rounded % 60).toFixed(decimals).padStart(decimals ? 3 + decimals : 2, "0");
+  return hours ? `${hours}:${String(minutes).padStart(2, "0")}:${rest}` : `${minutes}:${rest}`;
+}
+
+export function bytesOf(base64) {
+  const text = atob(base64);
+  const bytes = new Uint8Array(text.length);
+  for (let index = 0; index < text.length; index++) bytes[index] = text.charCodeAt(index);
+  return bytes;
+}
+
+export function setSound(blob) {
+  URL.revokeObjectURL($("player").src);
+  $("player").src = URL.createObjectURL(blob);
+}
+
+/** Keeps the playhead in place. `placeOf` gives a time's share of the width. */
+export function followPlayer(placeOf) {
+  const move = () => {
+    $("playhead").style.left = `${100 * placeOf($("player").currentTime)}%`;
+    if (!$("player").paused) requestAnimationFrame(move);
+  };
+  for (const name of ["play", "seeked", "emptied"]) $("player").addEventListener(name, move);
+}
+
+/** A cleared canvas that is sharp on any screen, to be drawn on in CSS pixels. */
+export function surface(canvas) {
+  const { clientWidth: width, clientHeight: height } = canvas;
+  Object.assign(canvas, { width: width * devicePixelRatio, height: height * devicePixelRatio });
+  const pen = canvas.getContext("2d");
+  pen.scale(devicePixelRatio, devicePixelRatio);
+  pen.font = "11px system-ui, sans-serif";
+  return { pen, width, height };
+}
+
+const STOPS = [[0, 0, 4], [80, 18, 123], [182, 54, 121], [251, 136, 97], [252, 253, 191]];
+const COLOURS = Array.from({ length: 256 }, (_, level) => {
+  const [from, to] = [STOPS[level >> 6], STOPS[(level >> 6) + 1]];
+  return [...from.map((part, index) => part + ((to[index] - part) * (level % 64)) / 63), 255];
+});
+
+/** `cells` are the picture's levels as bytes. Where columns share a pixel, the loudest shows. */
+export function drawSpectrogram(picture, cells, startS, spanS) {
+  const { pen, width, height } = surface($("spectrogram"));
+  const { rows, column_s: columnS, top_hz: topHz } = picture;
+  if (!width) return;
+  const image = new ImageData(Math.max(1, Math.min(width, Math.round(spanS / columnS))), rows);
+  const columnAt = (x) => Math.floor((startS + (spanS * x) / image.width) / columnS);
+  for (let x = 0; x < image.width; x++) {
+    const [first, end] = [columnAt(x), Math.min(Math.max(columnAt(x) + 1, columnAt(x + 1)), cells.length / rows)];
+    for (let row = 0; row < rows; row++) {
+      let level = 0;
+      for (let column = first; column < end; column++) level = Math.max(level, cells[column * rows + row]);
+      image.data.set(COLOURS[level], 4 * ((rows - 1 - row) * image.width + x));
+    }
+  }
+  const small = element("canvas", { width: image.width, height: rows });
+  small.getContext("2d").putImageData(image, 0, 0);
+  pen.drawImage(small, 0, 0, width, height);
+  Object.assign(pen, { fillStyle: "#fff", shadowColor: "#000", shadowBlur: 3 });
+  for (const share of [0.25, 0.5, 0.75]) {
+    pen.fillText(`${Number(((share * topHz) / 1000).toFixed(1))} kHz`, 6, (1 - share) * height + 4);
+  }
+}

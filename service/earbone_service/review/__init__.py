@@ -1,0 +1,1 @@
+"""`earbone review`: a person labels the events of a scan."""
