@@ -12,7 +12,7 @@ from earbone_trainer.corpus.annotations import Names
 from earbone_trainer.corpus.layouts import read_listing
 from earbone_trainer.corpus.prepare import prepare
 from earbone_trainer.corpus.rows import Source
-from earbone_trainer.corpus.splits import by_split, make_folds
+from earbone_trainer.corpus.splits import by_split, make_folds, named_folds
 from earbone_trainer.errors import DataError
 from earbone_trainer.recipes.loading import load_recipe
 from support import RATE, encoded, example, noise, written
@@ -165,6 +165,15 @@ def test_splits_and_folds_keep_groups_and_twins_together(lay_out, corpus_of):
         assert not {clip.row.group for clip in one} & {clip.row.group for clip in other}
         assert not {clip.digest for clip in one} & {clip.digest for clip in other}
     assert len(splits["train"]) + len(splits["devel"]) == 41
+
+
+def test_named_folds_hold_out_the_groups_that_they_name_first(lay_out, corpus_of):
+    corpus = corpus_of(lay_out(*(f"{label}/{group}/1.wav" for label in "ab" for group in ("n1", "n2", "s1", "w"))))
+    folds = named_folds(corpus.clips, corpus.target, [["N*"], ["*1"]])
+    assert [{clip.group for clip in fold.held_out} for fold in folds] == [{"n1", "n2"}, {"s1"}]
+    assert [{clip.group for clip in fold.fit} for fold in folds] == [{"s1", "w"}, {"n1", "n2", "w"}]
+    with pytest.raises(DataError, match="fold 2"):
+        named_folds(corpus.clips, corpus.target, [["n*"], ["east"]])
 
 
 def test_a_folder_for_each_class(lay_out):

@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 import scipy.signal
 import scipy.stats
+import timm
+import torch
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.metrics import balanced_accuracy_score, roc_auc_score
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
@@ -21,6 +23,7 @@ from earbone_trainer.examples.augmentation import Augmentation
 from earbone_trainer.examples.sampler import Sampler
 from earbone_trainer.fitting.fusion import choose_threshold, fit_affine, fit_fusion
 from earbone_trainer.fitting.svm import SvmProblem
+from earbone_trainer.networks.resnet import ResNetTrunk
 from earbone_trainer.networks.schedule import Schedule
 from earbone_trainer.networks.training import rate_factor
 from earbone_trainer.recipes.loading import load_recipe
@@ -148,3 +151,17 @@ def test_a_narrow_band_is_empty_above_its_edge():
 def test_an_extended_clip_keeps_its_background_level():
     longer = effects.extended(np.random.default_rng(0), noise(2), effects.steady_spectrum(noise(2)), 8 * RATE)
     np.testing.assert_allclose(longer.reshape(8, -1).std(axis=1), 0.01, rtol=0.1)
+
+
+def test_a_narrow_trunk_loses_nothing_but_dead_channels(monkeypatch):
+    def half_dead(*_, **__):
+        torch.manual_seed(0)
+        whole = timm.models.resnet18(in_chans=1)
+        for norm in (part for part in whole.modules() if isinstance(part, torch.nn.BatchNorm2d)):
+            norm.weight.data.uniform_(0.5, 1)[::2] = 0
+        return whole
+
+    monkeypatch.setattr(timm, "create_model", half_dead)
+    frames = 20 * torch.rand(1, 1, 64, 64)
+    wide, narrow = (ResNetTrunk("", (2, 2, 1), pretrained=False, width=width).eval()(frames) for width in (1, 0.5))
+    torch.testing.assert_close(narrow.sort().values, wide[..., 1::2].sort().values)

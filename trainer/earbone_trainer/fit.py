@@ -13,10 +13,11 @@ from earbone.bundle.folder import dated_version, read_bundle, write_bundle
 from earbone.bundle.manifest import Manifest, Sample, Training
 from earbone.bundle.probe import Probe
 from earbone.result import Notice
+from earbone.target import Target
 from earbone_trainer.cache import Cache
 from earbone_trainer.corpus.clips import Clip, fingerprint, short_digests
 from earbone_trainer.corpus.prepare import Corpus
-from earbone_trainer.corpus.splits import Fold, by_split, make_folds, require_every_class
+from earbone_trainer.corpus.splits import Fold, by_split, make_folds, named_folds, require_every_class
 from earbone_trainer.evaluate import predict_clips
 from earbone_trainer.fitting.model import Fit, fit_model
 from earbone_trainer.recipes.recipe import Recipe
@@ -47,7 +48,7 @@ def fit_bundle(recipe: Recipe, corpus: Corpus, about: About, cache: Cache) -> Ou
         require_every_class(devel, target, "the devel split")
         folds, seen = [Fold(fitted_on, devel)], fitted_on + devel
     else:
-        folds, seen = make_folds(fitted_on, target, tuning.folds, recipe.seed), fitted_on
+        folds, seen = tuning_folds(recipe, fitted_on, target), fitted_on
 
     fit = fit_model(recipe, target, fitted_on, folds, cache)
     draft = saved_and_loaded(draft_bundle(recipe, corpus, fit, seen))
@@ -68,6 +69,12 @@ def fit_bundle(recipe: Recipe, corpus: Corpus, about: About, cache: Cache) -> Ou
     draft = draft.model_copy(update={"metrics": metrics, "terms": about.terms.strip(), "samples": samples})
     manifest = dated_version(draft)
     return Outcome(manifest, model_card(manifest, about, fitted_on), splits["train"], predictions, splits["test"])
+
+
+def tuning_folds(recipe: Recipe, clips: Sequence[Clip], target: Target) -> list[Fold]:
+    if recipe.tuning.fold_groups:
+        return named_folds(clips, target, recipe.tuning.fold_groups)
+    return make_folds(clips, target, recipe.tuning.folds, recipe.seed)
 
 
 def notices_for(recipe: Recipe, corpus: Corpus) -> list[Notice]:

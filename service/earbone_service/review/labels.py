@@ -1,4 +1,4 @@
-"""A review's labels. `review.sqlite` is the record, and the tables are written from it after each change."""
+"""A review's labels. `review.sqlite` is the record, and the tables are written from it."""
 
 import csv
 import hashlib
@@ -78,9 +78,9 @@ class Labels:
         except sqlite3.Error as error:
             raise EarboneError("review_unwritable", f"Cannot use {path}: {error}. Is another review open?") from error
         self.all = [Label(Item(os.fsdecode(row[0]), *row[1:5], bool(row[5])), *row[6:]) for row in rows]  # type: ignore[call-arg]
-        self._write_tables()
+        self.write_tables()
 
-    def add(self, item: Item, verdict: Verdict, tag: str, excerpt: Excerpt) -> None:
+    def add(self, item: Item, verdict: Verdict, tag: str, excerpt: Excerpt) -> Label:
         file = f"audio/{hashlib.sha256(excerpt.flac).hexdigest()[:16]}.flac"
         if all(label.file != file for label in self.all):
             write_durably(self.folder / file, excerpt.flac)
@@ -88,17 +88,15 @@ class Labels:
         with self._database:
             self._database.execute("INSERT INTO labels VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row)
         self.all.append(Label(item, verdict, tag, file, excerpt.start_s))
-        self._write_tables()
+        return self.all[-1]
 
-    def undo(self) -> Label:
+    def undo(self) -> None:
         """Take the last label back."""
         with self._database:
             self._database.execute("DELETE FROM labels WHERE rowid = (SELECT max(rowid) FROM labels)")
-        label = self.all.pop()
-        self._write_tables()
-        return label
+        self.all.pop()
 
-    def _write_tables(self) -> None:
+    def write_tables(self) -> None:
         for name, unsure in (("labels.csv", False), ("unsure.csv", True)):
             with replacing(self.folder / name) as file:
                 rows = (self._row(label) for label in self.all if (label.verdict == "unsure") == unsure)

@@ -2,6 +2,9 @@
 
 import secrets
 import socket
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -14,6 +17,15 @@ from earbone_service.pages.files import add_page
 from earbone_service.review.items import Order
 from earbone_service.review.labels import Verdict
 from earbone_service.review.session import Session
+
+
+@contextmanager
+def _writing() -> Iterator[None]:
+    try:
+        yield
+    except (OSError, sqlite3.Error) as error:
+        remedy = "Check the disk, close the tables in other programs, and reload this page."
+        raise RequestError(503, "review_unwritable", f"Cannot write the labels: {error}. {remedy}") from error
 
 
 def create_app(session: Session, token: str) -> FastAPI:
@@ -36,17 +48,13 @@ def create_app(session: Session, token: str) -> FastAPI:
 
     @api.post("/items/{number}")
     def label(number: int, verdict: Annotated[Verdict, Body()], tag: Annotated[str, Body(max_length=200)]) -> None:
-        try:
+        with _writing():
             session.label(number, verdict, tag)
-        except OSError as error:
-            cause = f"Cannot write {error.filename or 'the label'}: {error.strerror}."
-            raise RequestError(
-                503, "review_unwritable", f"{cause} Close it in other programs, and check the disk."
-            ) from error
 
     @api.post("/undo")
     def undo() -> int | None:
-        return session.undo()
+        with _writing():
+            return session.undo()
 
     app.include_router(api)
     add_page(app, "review.html")

@@ -80,11 +80,9 @@ class Session:
         with self._lock:
             if number in self._verdicts:
                 raise EarboneError("already_labelled", "This one has a label already, perhaps from another tab.")
-            try:
-                self.labels.add(item, verdict, " ".join(tag.split()), excerpt)
-            finally:  # the label can be in the record although a table could not be written
-                if self.labels.all and (last := self.labels.all[-1]).item == item:
-                    self._verdicts |= dict.fromkeys(self._covered(last), verdict)
+            label = self.labels.add(item, verdict, " ".join(tag.split()), excerpt)
+            self._verdicts |= dict.fromkeys(self._covered(label), verdict)
+            self.labels.write_tables()
 
     def undo(self) -> int | None:
         """The item that lost its label, if the scan still has it."""
@@ -92,9 +90,10 @@ class Session:
             if not self.labels.all:
                 raise EarboneError("nothing_to_undo", "There is no label to take back.")
             numbers = self._covered(self.labels.all[-1])
+            self.labels.undo()
             for number in numbers:
                 self._verdicts.pop(number, None)
-            self.labels.undo()
+            self.labels.write_tables()
             return next(iter(numbers), None)
 
     def _item(self, number: int) -> Item:

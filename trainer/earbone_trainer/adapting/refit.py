@@ -95,6 +95,8 @@ def _refit(back_end: Linear, calibration: Calibration, sample: Sample, embedding
     rows = np.concatenate([carried, embeddings])
     before, features = calibration(back_end(rows))[:, 0].astype(np.float64), (rows - centre) / spread
     had = before[: len(carried)]
+    # However many labels there are, they never outweigh what the bundle knew.
+    wanted = wanted._replace(weights=wanted.weights * min(1, len(had) / wanted.weights.sum()))
     everything = Wanted(*map(np.concatenate, zip((had, had, np.ones(len(had))), wanted, strict=True)))
 
     def cost(change: Doubles) -> tuple[float, Doubles]:

@@ -4,6 +4,7 @@ import math
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
 
 import numpy as np
 from sklearn.model_selection import GroupKFold, StratifiedGroupKFold
@@ -71,6 +72,22 @@ def make_folds(clips: Sequence[Clip], target: Target, count: int, seed: int) -> 
     folds = [Fold([clips[i] for i in fit], [clips[i] for i in held]) for fit, held in parts if len(held)]
     for fold in folds:
         require_every_class(fold.fit, target, "one of the folds")
+    return folds
+
+
+def named_folds(clips: Sequence[Clip], target: Target, patterns: Sequence[Sequence[str]]) -> list[Fold]:
+    """A group is held out by the first fold that names it. One that none names is always fitted on."""
+
+    def fold_of(group: str) -> int | None:
+        named = (any(fnmatchcase(group, pattern.casefold()) for pattern in fold) for fold in patterns)
+        return next((number for number, is_named in enumerate(named) if is_named), None)
+
+    numbers, folds = {group: fold_of(group) for group in {clip.group for clip in clips}}, []
+    for number in range(len(patterns)):
+        fold = Fold([c for c in clips if numbers[c.group] != number], [c for c in clips if numbers[c.group] == number])
+        require_every_class(fold.held_out, target, f"fold {number + 1} of tuning.fold_groups")
+        require_every_class(fold.fit, target, f"the groups outside fold {number + 1} of tuning.fold_groups")
+        folds.append(fold)
     return folds
 
 

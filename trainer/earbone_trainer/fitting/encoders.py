@@ -55,6 +55,8 @@ class _Trained(_Recipe):
     pretrained: bool = True
     blocks: Blocks = (2, 2, 1)
     """How many blocks of each stage a trunk keeps."""
+    width: float = Field(1.0, ge=0.125, le=1)
+    """The share of each layer's channels that a trunk keeps. Its cost goes with the square of this."""
     precision: Precision = "fp32"
     schedule: Schedule = Schedule()
 

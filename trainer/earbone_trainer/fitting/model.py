@@ -1,6 +1,6 @@
 """Fits a whole model: subsystems first, then everything that must be tuned on held-out groups."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from statistics import median_low
 
@@ -24,6 +24,8 @@ from earbone_trainer.reporting.metrics import Predictions, ranking_figure
 class Fit:
     model: Model
     stages: Stages
+    fold_models: Callable[[], list[Model]]
+    """Each fold's own encoders and back ends, under the same fusion and threshold."""
     tuning: Predictions
     """For the held-out clips that chose the settings, the fusion and the threshold."""
 
@@ -55,23 +57,28 @@ def fit_model(recipe: Recipe, target: Target, clips: Sequence[Clip], folds: Sequ
     if isinstance(target, Classes) and target.outputs == 1:
         threshold = choose_threshold(scores[:, 0], targets, recipe.tuning.most_false_positives)
 
+    def model_of(stages: Stages) -> Model:
+        subsystems = {}
+        for name, subsystem in recipe.subsystems.items():
+            subsystems[name] = Subsystem(encoder=subsystem.encoder, back_end=stages.back_ends(name)[best[name]])
+        return Model(
+            target=target,
+            scope=recipe.scope,
+            embedder=stages.embedder(*dict.fromkeys(subsystem.encoder for subsystem in subsystems.values())),
+            subsystems=subsystems,
+            fusion=fusion,
+            threshold=threshold,
+            band_hz=min(recipe.grid.sample_rate, median_low(clip.audio.recorded_rate for clip in clips)) / 2,
+        )
+
+    def fold_models() -> list[Model]:
+        return [model_of(Stages(recipe, target, fold.fit, cache)) for fold in folds]
+
     say(f"Fitting on all {len(clips)} clips")
     stages = Stages(recipe, target, clips, cache)
-    subsystems = {}
-    for name, subsystem in recipe.subsystems.items():
-        subsystems[name] = Subsystem(encoder=subsystem.encoder, back_end=stages.back_ends(name)[best[name]])
-    model = Model(
-        target=target,
-        scope=recipe.scope,
-        embedder=stages.embedder(*dict.fromkeys(subsystem.encoder for subsystem in subsystems.values())),
-        subsystems=subsystems,
-        fusion=fusion,
-        threshold=threshold,
-        band_hz=min(recipe.grid.sample_rate, median_low(clip.audio.recorded_rate for clip in clips)) / 2,
-    )
     calibrated = fusion.calibrate({name: pooled(clips) for name, clips in windows.items()})
     alone = {name: target.scores(outputs) for name, outputs in calibrated.items()}
-    return Fit(model, stages, Predictions(held_out, target, threshold, scores, alone))
+    return Fit(model_of(stages), stages, fold_models, Predictions(held_out, target, threshold, scores, alone))
 
 
 def _outputs_by_setting(stages: Stages, subsystem: str, clips: Sequence[Clip]) -> list[list[Pooled]]:

@@ -4,6 +4,7 @@ import math
 
 import timm
 import torch
+from timm.models.resnet import BasicBlock
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -38,10 +39,14 @@ class ResNetTrunk(nn.Module):
     (batch, planes, frames, bins) in decibels -> (batch, frames / stride, features).
     """
 
-    def __init__(self, name: str, blocks: tuple[int, ...], *, pretrained: bool, planes: int = 1) -> None:
+    def __init__(
+        self, name: str, blocks: tuple[int, ...], *, pretrained: bool, planes: int = 1, width: float = 1
+    ) -> None:
         super().__init__()
         whole = timm.create_model(name, pretrained=pretrained, in_chans=planes)
         kept = [f"layer{stage}.{block}" for stage, count in enumerate(blocks, start=1) for block in range(count)]
+        if width < 1:
+            _narrow(whole, kept, width)
         self.stem = _PackedStem(whole.get_submodule("conv1"))
         self.layers = nn.Sequential(*map(whole.get_submodule, ("bn1", "act1", "maxpool", *kept)))
         self.features = [m for m in self.modules() if isinstance(m, nn.Conv2d)][-1].out_channels
@@ -58,6 +63,31 @@ class ResNetTrunk(nn.Module):
         """A step is centred on its first frame, so the network looks less far ahead than back."""
         ahead = self.reach - (self.stride - 1)
         return Context(math.ceil(self.reach / frames_per_s), math.ceil(ahead / frames_per_s))
+
+
+def _narrow(whole: nn.Module, blocks: list[str], width: float) -> None:
+    """Keeps the channels with the largest gains, so that what is left is still a pretrained start."""
+
+    def cut(convolution_path: str, norm_path: str, inputs: Tensor | slice, outputs: Tensor | None = None) -> Tensor:
+        convolution, norm = whole.get_submodule(convolution_path), whole.get_submodule(norm_path)
+        assert isinstance(convolution, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d)
+        if outputs is None:
+            outputs = norm.weight.abs().topk(8 * round(norm.num_features * width / 8)).indices
+        convolution.weight = nn.Parameter(convolution.weight.detach()[outputs][:, inputs])
+        convolution.out_channels, convolution.in_channels = convolution.weight.shape[:2]
+        whole.set_submodule(norm_path, narrow := nn.BatchNorm2d(len(outputs)))
+        narrow.load_state_dict({name: part[outputs] if part.ndim else part for name, part in norm.state_dict().items()})
+        return outputs
+
+    stream = cut("conv1", "bn1", slice(None))
+    for path in blocks:
+        if not isinstance(block := whole.get_submodule(path), BasicBlock):
+            raise ValueError("a width below 1 needs a ResNet of basic blocks, such as resnet18")
+        inner = cut(f"{path}.conv1", f"{path}.bn1", stream)
+        outputs = cut(f"{path}.conv2", f"{path}.bn2", inner, None if block.downsample else stream)
+        if block.downsample:
+            cut(f"{path}.downsample.0", f"{path}.downsample.1", stream, outputs)
+        stream = outputs
 
 
 def _along_time(size: int | tuple[int, ...]) -> int:

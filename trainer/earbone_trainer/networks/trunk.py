@@ -25,7 +25,7 @@ _CHECK_EXAMPLES = 128
 
 def build_trunk(recipe: TrunkRecipe, material: Material) -> tuple[ResNetTrunk, Context]:
     with from_timm(recipe.network):
-        network = ResNetTrunk(recipe.network, recipe.blocks, pretrained=recipe.pretrained)
+        network = ResNetTrunk(recipe.network, recipe.blocks, pretrained=recipe.pretrained, width=recipe.width)
     _, seconds, frames_per_s, _ = material.noise_frames().shape
     if seconds != material.grid.window_s or frames_per_s % network.stride:
         raise ValueError(f"a trunk reads frames at a rate that its stride, {network.stride}, divides")

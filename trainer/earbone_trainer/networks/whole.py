@@ -36,7 +36,9 @@ def build_network(recipe: NetworkRecipe, material: Material) -> Architecture:
     with from_timm(recipe.network):
         if recipe.architecture == "timm":
             return architectures.ImageNetwork(recipe.network, planes, pretrained=recipe.pretrained)
-        trunk = ResNetTrunk(recipe.network, recipe.blocks, pretrained=recipe.pretrained, planes=planes)
+        trunk = ResNetTrunk(
+            recipe.network, recipe.blocks, pretrained=recipe.pretrained, planes=planes, width=recipe.width
+        )
         return architectures.PooledTrunk(trunk, planes)
 
 

@@ -32,6 +32,8 @@ class Tuning(Part):
     on: Literal["folds", "devel"] = "folds"
     """Folds of the train split leave devel for an honest figure. The challenges tune on devel."""
     folds: int = Field(3, ge=2)
+    fold_groups: tuple[tuple[str, ...], ...] = ()
+    """In place of `folds`: for each fold, patterns for the groups that it holds out."""
     most_false_positives: Chance | None = None
     """The share of held-out negative clips that the threshold may flag."""
     refit_with_devel: bool = False
