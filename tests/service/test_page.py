@@ -49,7 +49,12 @@ def test_a_recording_is_shown_played_and_exported(page, store, orca):
 
         page.set_viewport_size({"width": 360, "height": 700})
         assert page.evaluate("document.documentElement.scrollWidth") <= 360
-        upload(page, b"<html>")
+        drop = """() => {
+            const dataTransfer = new DataTransfer();
+            dataTransfer.items.add(new File(["<html>"], "a.wav"));
+            document.body.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true }));
+        }"""
+        page.evaluate(drop)
         expect(page.locator("#message")).to_contain_text("a web page")
         expect(page.locator("#result")).to_be_hidden()
 

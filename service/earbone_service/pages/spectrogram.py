@@ -14,6 +14,7 @@ _ROWS = 128
 _FRAME = 4 * _ROWS
 _HOP = _FRAME // 2
 _MOST_COLUMNS = 2**16
+_COLUMNS_AT_ONCE = 4096
 _RANGE_DB = (-3, 35)  # over each row's background
 _TAPER = np.hanning(_FRAME).astype(np.float32)
 
@@ -65,9 +66,11 @@ class Spectrogram:
         columns, (lowest, highest) = self._columns[: self._count], _RANGE_DB
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # what is missing is NaN
             background = np.nanquantile(columns[:: 1 + len(columns) // 2000], 0.4, axis=0)
-            # Rows above the recording's own band stay dark.
-            decibels = 20 * np.log10(columns / np.maximum(background, np.median(background) / 10))
-        levels = np.nan_to_num((decibels - lowest) * (255 / (highest - lowest))).clip(0, 255).astype(np.uint8)
+            background = np.maximum(background, np.median(background) / 10)  # rows above the audio's band stay dark
+            levels = np.empty(columns.shape, np.uint8)
+            for start in range(0, len(columns), _COLUMNS_AT_ONCE):
+                decibels = 20 * np.log10(columns[(part := slice(start, start + _COLUMNS_AT_ONCE))] / background)
+                levels[part] = np.nan_to_num((decibels - lowest) * (255 / (highest - lowest))).clip(0, 255)
         column_s = _HOP * self._frames_per_column / self._sample_rate
         encoded = base64.b64encode(levels).decode()
         return Picture(rows=_ROWS, top_hz=self._sample_rate / 2, column_s=column_s, levels=encoded)

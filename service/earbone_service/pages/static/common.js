@@ -95,8 +95,10 @@ export function drawSpectrogram(picture, cells, startS, spanS) {
   const small = element("canvas", { width: image.width, height: rows });
   small.getContext("2d").putImageData(image, 0, 0);
   pen.drawImage(small, 0, 0, width, height);
-  Object.assign(pen, { fillStyle: "#fff", shadowColor: "#000", shadowBlur: 3 });
+  Object.assign(pen, { fillStyle: "#fff", strokeStyle: "#000", lineWidth: 4, lineJoin: "round" });
   for (const share of [0.25, 0.5, 0.75]) {
-    pen.fillText(`${Number(((share * topHz) / 1000).toFixed(1))} kHz`, 6, (1 - share) * height + 4);
+    const label = [`${Number(((share * topHz) / 1000).toFixed(1))} kHz`, 6, (1 - share) * height + 4];
+    pen.strokeText(...label);
+    pen.fillText(...label);
   }
 }
