@@ -64,6 +64,7 @@ def test_scan_review_adapt_compare_promote_and_roll_back(tmp_path, orca, store, 
     for text in (printed, (store.root / "orca" / f"{version}.html").read_text()):
         assert f"Its parent, {shipped}" in text
         assert "More background" in text
+        assert "flattered" not in text
 
     def events(*audio):
         return len(earbone.load("orca", models=store.root).predict(*audio).events)
@@ -73,6 +74,7 @@ def test_scan_review_adapt_compare_promote_and_roll_back(tmp_path, orca, store, 
     run("earbone", "models", "use", "orca", version, models)
     assert events(later, RATE) <= 0.2 * before
     assert events(EXAMPLE) == 1
+    assert "flattered" in run("earbone-train", *options).stdout  # the same labels again, on the new version
     run("earbone", "models", "use", "orca", shipped, models)
     assert events(later, RATE) == before > 10
 

@@ -72,5 +72,5 @@ class Spectrogram:
                 decibels = 20 * np.log10(columns[(part := slice(start, start + _COLUMNS_AT_ONCE))] / background)
                 levels[part] = np.nan_to_num((decibels - lowest) * (255 / (highest - lowest))).clip(0, 255)
         column_s = _HOP * self._frames_per_column / self._sample_rate
-        encoded = base64.b64encode(levels).decode()
+        encoded = base64.b64encode(levels.data).decode()
         return Picture(rows=_ROWS, top_hz=self._sample_rate / 2, column_s=column_s, levels=encoded)

@@ -73,6 +73,8 @@ def adapt(parent: Manifest, clips: Sequence[Clip], budget: Budget | None, notice
     if compared:
         kept_out = _predictions(compared, model)
         before = _predictions([(clip, parent.model) for clip, _ in compared], parent.model)
+        if seen := np.isin(short_digests(kept_out.clips), parent.training.clip_digests).sum():
+            title += f" (both are flattered: the parent was fitted on {seen} of these clips)"
         metrics["kept_out"] = evaluation_of(kept_out, f"The new version, on {title}")
         metrics["parent"] = evaluation_of(before, f"Its parent, {parent.version}, on the same clips")
     else:
