@@ -37,7 +37,8 @@ from earbone_trainer.fitting.model import fit_model
 from earbone_trainer.recipes.loading import load_recipe
 from earbone_trainer.reporting.metrics import auc
 
-RATE, LONGEST_S = 16_000, 30
+RATE = 16_000
+SHORTEST_S, LONGEST_S = 0.15, 30  # of clips that are changed; a shorter one could not be scored when sped up
 COLLECTIONS = [
     ["ford_archive", "deepship_*", "watkins_5*", "watkins_8*"],
     ["denoised_*", "sanctsound_*", "watkins_6*", "watkins_unknown*"],
@@ -169,6 +170,7 @@ def main(data: Path, settings: list[str]) -> None:
     by_fold = [sounds_of(fold.held_out, predictor) for fold, predictor in zip(folds, predictors, strict=True)]
     whole = [sound for sounds in by_fold for sound in sounds]
     cut = [sound._replace(samples=sound.samples[: LONGEST_S * RATE]) for sound in whole]
+    cut = [sound for sound in cut if len(sound.samples) > SHORTEST_S * RATE]
     print(f"The threshold is {fit.model.threshold}.\n\n| Slice | Clips | AUC | Calls found | Others flagged |")
     print("| --- | --- | --- | --- | --- |")
     show("Devel, by the model fitted on all of train", sounds_of(splits["devel"], Predictor(bundle)))
