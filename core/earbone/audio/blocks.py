@@ -25,6 +25,11 @@ class Block:
     """(channels, frames), with full scale at 1. NaN marks what could not be read."""
     sample_rate: int
 
+    def between(self, start_s: float, end_s: float) -> Floats:
+        """Its samples between these times, which count from its own start and may lie outside it."""
+        first, last = (max(0, round(time_s * self.sample_rate)) for time_s in (start_s, end_s))
+        return self.samples[:, first:last]
+
 
 @dataclass(frozen=True)
 class Limits:

@@ -29,8 +29,7 @@ class Tape:
         """As WAV, under a name that is not taken. If the format changes, the clip ends there."""
         parts, form = [], None
         for from_s, block in self._blocks:
-            first, last = (max(0, round((time_s - from_s) * block.sample_rate)) for time_s in (start_s, end_s))
-            if (part := block.samples[:, first:last]).size:
+            if (part := block.between(start_s - from_s, end_s - from_s)).size:
                 if (form := form or (block.sample_rate, len(part))) != (block.sample_rate, len(part)):
                     break
                 parts.append(part)

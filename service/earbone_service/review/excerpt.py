@@ -51,8 +51,7 @@ def _between(blocks: Iterable[Block | Notice], start_s: float, end_s: float, cha
     from_s = 0.0
     for block in blocks:
         if isinstance(block, Block):
-            first, last = (max(0, round((time_s - from_s) * block.sample_rate)) for time_s in (start_s, end_s))
-            part = block.samples[:, first:last]
+            part = block.between(start_s - from_s, end_s - from_s)
             yield Block(part[[channel - 1]] if channel <= len(part) else part[:1] * np.nan, block.sample_rate)
             if (from_s := from_s + block.samples.shape[1] / block.sample_rate) >= end_s:
                 return

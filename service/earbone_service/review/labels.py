@@ -12,6 +12,7 @@ from typing import Literal
 from earbone.bundle.folder import write_durably
 from earbone.cells import file_cell, label_cell
 from earbone.errors import EarboneError
+from earbone_service.database import claim
 from earbone_service.review.excerpt import Excerpt
 from earbone_service.review.items import Item
 from earbone_service.scan.export import replacing
@@ -70,10 +71,7 @@ class Labels:
         path = folder / "review.sqlite"
         try:
             self._database = database = sqlite3.connect(path, timeout=1, check_same_thread=False)
-            database.executescript("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE; COMMIT;")
-            if (found := database.execute("PRAGMA user_version").fetchone()[0]) > _FORMAT:
-                raise EarboneError("review_too_new", f"{path} has format {found}, which is too new. Upgrade Earbone.")
-            database.executescript(f"{_SCHEMA} PRAGMA user_version = {_FORMAT};")
+            claim(database, path, "review", _SCHEMA, _FORMAT)
             rows = database.execute("SELECT * FROM labels ORDER BY rowid").fetchall()
         except sqlite3.Error as error:
             raise EarboneError("review_unwritable", f"Cannot use {path}: {error}. Is another review open?") from error

@@ -14,6 +14,7 @@ from pydantic import TypeAdapter
 
 from earbone.errors import EarboneError
 from earbone.result import AudioSummary, Notice
+from earbone_service.database import claim
 from earbone_service.scan.archive import Recording
 from earbone_service.scan.scores import WINDOW, FileScores
 
@@ -87,10 +88,7 @@ def open_ledger(folder: Path) -> Iterator[Ledger]:
     path = folder / NAME
     try:
         with closing(sqlite3.connect(path, timeout=1)) as database:
-            database.executescript("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE; COMMIT;")
-            if (found := database.execute("PRAGMA user_version").fetchone()[0]) > _FORMAT:
-                raise EarboneError("scan_too_new", f"{path} has format {found}, which is too new. Upgrade Earbone.")
-            database.executescript(f"{_SCHEMA} PRAGMA user_version = {_FORMAT};")
+            claim(database, path, "scan", _SCHEMA, _FORMAT)
             try:
                 yield Ledger(database)
             finally:
