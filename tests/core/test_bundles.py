@@ -116,6 +116,14 @@ Store({str(store.root)!r}).add(earbone.load("orca").manifest.model_copy(update=d
     assert "FAILED" not in run("earbone", "models", "verify", "--models", store.root).stdout
 
 
+@pytest.mark.parametrize(("device", "cause"), [("gpu", "cpu or cuda"), ("cuda", "EARBONE_DEVICE is 'cuda', but")])
+def test_a_device_that_is_not_there_is_refused_and_not_replaced(store, monkeypatch, device, cause):
+    monkeypatch.setenv("EARBONE_DEVICE", device)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    with pytest.raises(BundleError, match=cause):
+        store.load("orca")
+
+
 def test_telemetry_is_off_before_onnx_runtime_is_imported():
     script = """
 import os, sys
@@ -132,7 +140,9 @@ print(seen[0], [name for name in ("torch", "scipy", "sklearn", "librosa") if nam
 @pytest.mark.skipif(platform.machine() != "x86_64" or not shutil.which("qemu-x86_64-static"), reason="needs QEMU")
 def test_int8_is_right_on_a_processor_without_vnni(orca):
     script = f"import earbone; print(*[w.score for w in earbone.load('orca').predict({str(EXAMPLE)!r}, windows=True).windows])"
-    emulated = subprocess.check_output(["qemu-x86_64-static", "-cpu", "Haswell", sys.executable, "-c", script])
+    # Some of NumPy 2.0's own AVX2 code gives nonsense under QEMU.
+    qemu = ["qemu-x86_64-static", "-cpu", "Haswell", "-E", "NPY_DISABLE_CPU_FEATURES=AVX2 FMA3"]
+    emulated = subprocess.check_output([*qemu, sys.executable, "-c", script])
     native = [window.score for window in orca.predict(EXAMPLE, windows=True).windows]
     assert [float(score) for score in emulated.split()] == pytest.approx(native, abs=0.01)
 

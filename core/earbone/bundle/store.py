@@ -40,11 +40,15 @@ class Store:
         return [task for task in sorted(names) if self.versions(task)]
 
     def versions(self, task: str) -> dict[str, Path]:
-        """Each version's folder: the shipped ones, and then the user's by date."""
+        """Each version's folder: the shipped ones from the newest, and then the user's from the oldest."""
         if not re.fullmatch(NAME_PATTERN, task):
             return {}
-        roots = (*self._shipped, self.root)
-        return {name: root / task / name for root in roots for name in sorted(_names_in(root / task))}
+        roots = [*((root, True) for root in self._shipped), (self.root, False)]
+        return {
+            name: root / task / name
+            for root, newest_first in roots
+            for name in sorted(_names_in(root / task), reverse=newest_first)
+        }
 
     def active(self, task: str) -> str:
         """The version last chosen, or else the first: copying a bundle in changes nothing by itself."""
