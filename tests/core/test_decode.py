@@ -184,6 +184,19 @@ def test_a_read_that_fails_is_not_the_end_of_the_file(orca, container):
         orca.predict(FailingDisk(written(PCM, container=container)))
 
 
+@pytest.mark.parametrize("container", ["WAV", "FLAC", "AIFF"])
+@pytest.mark.parametrize("skip_s", [0.01, 0.3, 6, 11.37, 15, 99])
+def test_skipping_leaves_the_rest_in_its_place(container, skip_s):
+    content = written(example() / 30, container=container)
+    whole, skipped = (
+        np.concatenate([block.samples for block in decode(io.BytesIO(content), skip_s=start_s)], axis=1)
+        for start_s in (0, skip_s)
+    )
+    assert np.array_equal(skipped[:, int(skip_s * RATE) :], whole[:, int(skip_s * RATE) :])
+    assert skipped.shape == whole.shape
+    assert np.isnan(skipped[:, : int(min(skip_s - 2, 10) * RATE)]).all() or container == "AIFF" or skip_s < 2
+
+
 def test_a_missing_file_is_named(orca, tmp_path):
     with pytest.raises(AudioError, match=r"absent\.wav"):
         orca.predict(tmp_path / "absent.wav")

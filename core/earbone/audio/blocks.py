@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any, Literal
 
 import numpy as np
@@ -25,6 +26,15 @@ class Block:
     """(channels, frames), with full scale at 1. NaN marks what could not be read."""
     sample_rate: int
 
+    @classmethod
+    def missing(cls, channels: int, frames: int, sample_rate: int) -> "Block":
+        """It takes no memory."""
+        return cls(np.broadcast_to(np.float32(np.nan), (channels, frames)), sample_rate)
+
+    @property
+    def duration_s(self) -> float:
+        return int(self.samples.shape[1]) / self.sample_rate
+
     def between(self, start_s: float, end_s: float) -> Floats:
         """Its samples between these times, which count from its own start and may lie outside it."""
         first, last = (max(0, round(time_s * self.sample_rate)) for time_s in (start_s, end_s))
@@ -38,7 +48,7 @@ class Limits:
     sample_rate: int = 2_000_000
 
     def check(self, block: Block, start_s: float) -> None:
-        channels, frames = block.samples.shape
+        channels = len(block.samples)
         if block.sample_rate < _LOWEST_SAMPLE_RATE:
             cause = f"The sample rate is {block.sample_rate} Hz; the least is {_LOWEST_SAMPLE_RATE} Hz."
             raise AudioError("sample_rate_too_low", f"{cause} Check that it is stated in Hz.")
@@ -48,12 +58,23 @@ class Limits:
         if channels > self.channels:
             cause = f"The audio has {channels} channels; the limit is {self.channels}."
             raise LimitError("too_many_channels", f"{cause} Send fewer at a time.")
-        self.check_duration(start_s + frames / block.sample_rate)
+        self.check_duration(start_s + block.duration_s)
 
     def check_duration(self, duration_s: float) -> None:
         if duration_s > self.duration_s:
             cause = f"The audio is longer than the limit of {self.duration_s:g} s."
             raise LimitError("too_long", f"{cause} Split it, or score it with `earbone predict`.")
+
+
+def joined(blocks: Iterable[Block]) -> Iterator[Block]:
+    """Neighbours of one format as one block. A gap stays by itself, as it may be very long."""
+
+    def form(block: Block) -> tuple[int, int, bool]:
+        return block.sample_rate, len(block.samples), block.samples.strides[1] == 0
+
+    for (rate, _, is_gap), group in groupby(blocks, form):
+        alike = list(group)
+        yield from alike if is_gap else [Block(np.concatenate([block.samples for block in alike], axis=1), rate)]
 
 
 def to_full_scale(samples: NDArray[Any]) -> Floats:

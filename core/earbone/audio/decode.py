@@ -34,10 +34,13 @@ _NOT_AUDIO = {
 }
 
 
-def decode(source: str | PathLike[str] | BinaryIO, limits: Limits | None = None) -> Iterator[Block | Notice]:
+def decode(
+    source: str | PathLike[str] | BinaryIO, limits: Limits | None = None, skip_s: float = 0
+) -> Iterator[Block | Notice]:
     """The whole of a file as blocks, with a notice for any damage that only the file format shows.
 
-    A file that states a length past the limit is refused before any of it is decoded.
+    A file that states a length past the limit is refused before any of it is decoded. Audio before `skip_s` is not
+    wanted: WAV and FLAC, in which a seek is exact, give it as missing.
     """
     try:
         with ExitStack() as stack:
@@ -47,7 +50,7 @@ def decode(source: str | PathLike[str] | BinaryIO, limits: Limits | None = None)
                 shutil.copyfileobj(pipe, file)
             guarded = _Guarded(file)
             try:
-                yield from _decode_file(cast("BinaryIO", guarded), limits or Limits())
+                yield from _decode_file(cast("BinaryIO", guarded), limits or Limits(), skip_s)
             finally:
                 if guarded.failure:
                     raise guarded.failure
@@ -81,7 +84,7 @@ class _Guarded:
             return -1
 
 
-def _decode_file(file: BinaryIO, limits: Limits) -> Iterator[Block | Notice]:
+def _decode_file(file: BinaryIO, limits: Limits, skip_s: float) -> Iterator[Block | Notice]:
     size = file.seek(0, io.SEEK_END)
     file.seek(0)
     head = file.read(64)
@@ -102,6 +105,8 @@ def _decode_file(file: BinaryIO, limits: Limits) -> Iterator[Block | Notice]:
     if is_wav and lacking >= 0 and (sound := _open_with_libsndfile(file)):
         with sound:
             limits.check_duration(sound.frames / sound.samplerate)
+            if skipped := min(int(skip_s * sound.samplerate), sound.frames):
+                yield Block.missing(sound.channels, sound.seek(skipped), sound.samplerate)
             # libsndfile converts 16-bit samples to float more slowly than NumPy does.
             dtype = "int16" if sound.subtype == "PCM_16" else "float32"
             while len(samples := sound.read(BLOCK_SAMPLES // sound.channels, dtype, always_2d=True)):
@@ -110,7 +115,7 @@ def _decode_file(file: BinaryIO, limits: Limits) -> Iterator[Block | Notice]:
         from earbone.audio.ffmpeg import decode_with_ffmpeg  # slow to import
 
         file.seek(0)
-        yield from decode_with_ffmpeg(file, limits, is_wav=is_wav, ignore_length=lacking < 0)
+        yield from decode_with_ffmpeg(file, limits, skip_s, is_wav=is_wav, ignore_length=lacking < 0)
 
 
 def _open_with_libsndfile(file: BinaryIO) -> soundfile.SoundFile | None:

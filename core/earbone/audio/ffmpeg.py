@@ -4,7 +4,7 @@ import io
 import re
 import warnings
 from collections.abc import Callable, Generator, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from types import SimpleNamespace
 from typing import Any, BinaryIO, cast
 
@@ -32,13 +32,17 @@ warnings.filterwarnings("ignore", "The demuxer did not use these options: {'igno
 
 
 def decode_with_ffmpeg(
-    file: BinaryIO, limits: Limits, *, is_wav: bool, ignore_length: bool
+    file: BinaryIO, limits: Limits, skip_s: float, *, is_wav: bool, ignore_length: bool
 ) -> Iterator[Block | Notice]:
     with _open(file, {"ignore_length": str(int(ignore_length))}, is_wav=is_wav) as (container, stream):
         stated_s = float((stream.duration or 0) * (stream.time_base or 0))
         form = container.format.name.split(",")[0]
         limits.check_duration(stated_s if form in _STATE_THEIR_LENGTH else 0)
-        covered_s = yield from _decode_track(container, stream, BLOCK_SAMPLES)
+        skip_s = min(skip_s, stated_s) if form == "flac" and not stream.start_time else 0
+        if skip_s:
+            with suppress(av.FFmpegError):
+                container.seek(int(skip_s * av.time_base))
+        covered_s = yield from _decode_track(container, stream, BLOCK_SAMPLES, skip_s)
         if _ends_early(file, form, stated_s - covered_s):
             message = f"The file is cut short, at {covered_s:.2f} s. What is there was scored."
             yield Notice(code="truncated", message=message)
@@ -68,14 +72,14 @@ def _open(file: BinaryIO, options: dict[str, str], *, is_wav: bool) -> Iterator[
 
 
 def _decode_track(
-    container: InputContainer, stream: av.AudioStream, block_samples: int
+    container: InputContainer, stream: av.AudioStream, block_samples: int, skip_s: float = 0
 ) -> Generator[Block | Notice, None, float]:
     """Returns the seconds covered. Timestamps tell where audio was lost."""
     stream.codec_context.options = {"err_detect": "crccheck+explode"}
     stream.codec_context.thread_count = 1
     alike: list[av.AudioFrame] = []
     form, held, damaged = None, 0, False
-    origin_s, covered_s = None, 0.0
+    origin_s, covered_s = 0.0 if skip_s else None, 0.0
     for frame in _frames(container, stream):
         if frame is None:
             damaged = True
@@ -83,14 +87,14 @@ def _decode_track(
         time_s, rate, channels = frame.time, frame.sample_rate, frame.layout.nb_channels
         gap_s = 0.0
         if time_s is not None:
-            if origin_s is None or not -_JITTER_S < time_s - origin_s - covered_s < _LONGEST_GAP_S:
+            if origin_s is None or not -_JITTER_S < time_s - origin_s - covered_s < _LONGEST_GAP_S + skip_s:
                 origin_s = time_s - covered_s
             gap_s = time_s - origin_s - covered_s
         if form != (form := (rate, channels, frame.format.name)) or gap_s > _JITTER_S or held >= block_samples:
             yield from _joined(alike)
             alike, held = [], 0
-        if gap_s > _JITTER_S:
-            yield Block(np.broadcast_to(np.float32(np.nan), (channels, round(gap_s * rate))), rate)
+        if gap_s > (_JITTER_S if covered_s else 0):
+            yield Block.missing(channels, round(gap_s * rate), rate)
             covered_s += gap_s
         alike.append(frame)
         held += frame.samples * channels

@@ -53,7 +53,8 @@ class Health:
             clipped &= np.add.reduceat(flat, edges[:-1], axis=1, dtype=np.int32) > 1
 
         times_s = self.duration_s + edges / sample_rate
-        for code, cells in (("unreadable", ~readable), ("silence", readable & ~usable), ("clipping", clipped)):
+        faults = {"unreadable": ~readable, "silence": readable & ~usable, "clipping": clipped}
+        for code, cells in faults.items() if clipped.any() or not usable.all() else ():
             for channel in np.flatnonzero(cells.any(axis=1)).tolist():
                 tally = self._faults[code].setdefault(channel, _Tally(times_s[cells[channel].argmax()]))
                 tally.seconds += np.diff(times_s)[cells[channel]].sum()

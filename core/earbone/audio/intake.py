@@ -6,10 +6,13 @@ from itertools import groupby
 import numpy as np
 import soxr
 
-from earbone.audio.blocks import BLOCK_SAMPLES, Block, Limits
+from earbone.audio.blocks import Block, Limits
 from earbone.audio.health import Health
 from earbone.parts import Floats
 from earbone.result import Notice
+
+MOST_BITE_SAMPLES = 2**21
+"""Over all channels. A larger block is taken in several bites."""
 
 _CELLS_PER_S = 50  # silence and damage are judged in cells, counted from the first sample
 _LEAST_CELL_FRAMES = 16
@@ -38,14 +41,14 @@ class Intake:
                 self.health.reported.append(block)
             elif block.samples.size:
                 self._limits.check(block, start_s)
-                start_s += block.samples.shape[1] / block.sample_rate
+                start_s += block.duration_s
                 yield block
 
     def _conform_alike(self, blocks: Iterable[Block], rate: int, channels: int) -> Iterator[Floats]:
         cell = max(rate // _CELLS_PER_S, _LEAST_CELL_FRAMES)
         resampler = _Resampler(rate, self._sample_rate, channels)
         # Upsampling makes a block grow, so it gets smaller bites.
-        bite = max(cell, BLOCK_SAMPLES * min(rate, self._sample_rate) // self._sample_rate)
+        bite = max(cell, MOST_BITE_SAMPLES // channels * min(rate, self._sample_rate) // self._sample_rate)
         for samples, last in _in_whole_cells(blocks, cell, bite):
             edges = np.arange(max(1, samples.shape[1] // cell) + 1) * cell
             edges[-1] = samples.shape[1]

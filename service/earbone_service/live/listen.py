@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from earbone.audio.blocks import Block
+from earbone.audio.blocks import Block, joined
 from earbone.predictor import Predictor
 from earbone.progress import say
 from earbone_service.clock import iso
@@ -21,6 +21,8 @@ from earbone_service.live.sources import Source
 from earbone_service.live.webhook import Webhook
 
 Report = Callable[[Message], None]
+
+_MOST_JOINED_S = 15  # well within what the tape holds beyond the longest clip
 
 
 @dataclass(frozen=True)
@@ -98,6 +100,8 @@ class Listener:
         self._heard_until = clock.at(clock.received_s)
 
     def _blocks(self, receiver: Receiver, item: Arrival | Break, clock: StreamClock, tape: Tape) -> Iterator[Block]:
+        """Audio that is already waiting is joined, since a long run of windows costs far less than each alone."""
+        waiting, joined_from_s = list[Block](), 0.0
         while isinstance(item, Arrival):
             from_s, self._last_arrival = clock.received_s, item.at
             clock.receive(item)
@@ -105,8 +109,12 @@ class Listener:
                 tape.add(from_s, item.block)
             if np.isnan(item.block.samples[:, [0, -1]]).all():  # the decoder's mark for audio that was lost
                 self._report_gap(clock.at(from_s), clock.at(clock.received_s))
-            yield item.block
+            waiting.append(item.block)
+            if not receiver.has_more() or clock.received_s - joined_from_s >= _MOST_JOINED_S:
+                yield from joined(waiting)
+                waiting, joined_from_s = [], clock.received_s
             item = receiver.next(self._options.dead_after_s)
+        yield from joined(waiting)
         self._break = item
 
     def _report_gap(self, start: float, end: float) -> None:

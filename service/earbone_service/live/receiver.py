@@ -44,7 +44,7 @@ class StreamClock:
         self._origins: deque[tuple[int, float]] = deque(maxlen=_CLOCK_MINUTES)
 
     def receive(self, arrival: Arrival) -> None:
-        self.received_s += arrival.block.samples.shape[1] / arrival.block.sample_rate
+        self.received_s += arrival.block.duration_s
         minute, origin = int(self.received_s // 60), arrival.at - self.received_s
         if self._origins and self._origins[-1][0] == minute:
             origin = min(origin, self._origins.pop()[1])
@@ -81,6 +81,9 @@ class Receiver:
                     return Break(f"no audio has come for {patience_s:g} s")
         return Break("stopped", is_last=True)
 
+    def has_more(self) -> bool:
+        return not self._queue.empty()
+
     def _read(self) -> None:
         pause_s = 0.0
         while True:
@@ -91,7 +94,7 @@ class Receiver:
                 for block in connection.blocks:
                     if isinstance(block, Block) and block.samples.size:
                         self._queue.put(Arrival(block, time.time(), connection, from_s))
-                        from_s += block.samples.shape[1] / block.sample_rate
+                        from_s += block.duration_s
                         pause_s = 0.1
             except EarboneError as refusal:
                 error = refusal

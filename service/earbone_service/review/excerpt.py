@@ -34,9 +34,8 @@ def excerpt_of(item: Item, embedder: Embedder) -> Excerpt:
     around, rate = Context.widest([_LEAST_AROUND, embedder.context or _LEAST_AROUND]), embedder.grid.sample_rate
     start_s = max(0, item.start_s - around.before_s)
     with opened(item.path) as source:
-        pieces = list(
-            Intake(rate).conform(_between(decode(source), start_s, item.end_s + around.after_s, item.channel))
-        )
+        blocks = _between(decode(source, skip_s=start_s), start_s, item.end_s + around.after_s, item.channel)
+        pieces = list(Intake(rate).conform(blocks))
     samples = np.concatenate([np.empty((1, 0), np.float32), *pieces], axis=1)
     if start_s + samples.shape[1] / rate < item.end_s - 0.05 or np.isnan(samples).all():
         raise AudioError("changed_file", f"{item.path} has changed since it was scanned. Scan it again.")
@@ -53,5 +52,5 @@ def _between(blocks: Iterable[Block | Notice], start_s: float, end_s: float, cha
         if isinstance(block, Block):
             part = block.between(start_s - from_s, end_s - from_s)
             yield Block(part[[channel - 1]] if channel <= len(part) else part[:1] * np.nan, block.sample_rate)
-            if (from_s := from_s + block.samples.shape[1] / block.sample_rate) >= end_s:
+            if (from_s := from_s + block.duration_s) >= end_s:
                 return
