@@ -59,9 +59,14 @@ class Predictor:
         limits: Limits | None = None,
     ) -> Result:
         """Score audio that comes in blocks of any size. Notices among them join the result's."""
-        summary = Summary(self.manifest.model, self.checked_threshold(threshold), keep_windows=windows)
         intake = self.intake(limits)
-        for scored in self.score(intake, blocks, threads=threads):
+        return self.result(intake, self.score(intake, blocks, threads=threads), threshold, windows=windows)
+
+    def result(
+        self, intake: Intake, runs: Iterable[ScoredWindows], threshold: float | None, *, windows: bool
+    ) -> Result:
+        summary = Summary(self.manifest.model, self.checked_threshold(threshold), keep_windows=windows)
+        for scored in runs:
             summary.add(scored)
         return summary.result(self.manifest.task, self.manifest.version, intake.health.summary(), self.notices(intake))
 

@@ -1,15 +1,16 @@
 """Scores the windows of a run."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from earbone.grid import SHORTEST_S
-from earbone.model import Model
+from earbone.model import Embedder, Model
 from earbone.parts import Floats
 from earbone.scoring.events import Track
-from earbone.scoring.runs import Run
+from earbone.scoring.runs import Run, cut_runs
 from earbone.target import Target
 
 
@@ -33,7 +34,7 @@ class ScoredWindows:
         return Track(self.start_s, self.end_s, scores[channels, np.arange(len(channels))], channels + 1)
 
 
-def usable_seconds(run: Run) -> Floats:
+def _usable_seconds(run: Run) -> Floats:
     """(channels, windows): the audio in each window, or 0 if there is too little to analyse."""
     rate = run.audio.shape[-1]
     whole = ~np.isnan(run.audio.max(axis=-1))
@@ -43,8 +44,20 @@ def usable_seconds(run: Run) -> Floats:
     return np.where(samples >= int(SHORTEST_S * rate), samples / rate, 0).astype(np.float32)
 
 
+def embed_windows(embedder: Embedder, pieces: Iterable[Floats]) -> Iterator[tuple[int, Floats, dict[str, Floats]]]:
+    """For each run of each live channel: its first window's number, and each window's seconds and embeddings."""
+    for run in cut_runs(pieces, embedder.grid, embedder.context):
+        seconds = _usable_seconds(run)
+        for group, embeddings in embedder.by_group(
+            run.audio, run.windows, np.flatnonzero(seconds.any(axis=1)).tolist()
+        ):
+            for index, channel in enumerate(group):
+                own = {name: rows[index] for name, rows in embeddings.items()}
+                yield run.start_s // embedder.grid.step_s, seconds[channel], own
+
+
 def score_run(model: Model, run: Run) -> ScoredWindows:
-    analysed_s = usable_seconds(run)
+    analysed_s = _usable_seconds(run)
     raw, embeddings = model.raw_outputs(run.audio, run.windows, np.flatnonzero(analysed_s.any(axis=1)).tolist())
     subsystems = model.fusion.calibrate(raw)
     fused = model.fusion.fuse(subsystems)

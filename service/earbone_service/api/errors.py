@@ -78,5 +78,4 @@ def answer_errors(app: FastAPI) -> None:
 
     @app.exception_handler(Exception)
     async def unexpected(request: Request, _: Exception) -> JSONResponse:
-        message = f"Earbone has a fault. Report it with the log of request {getattr(request.state, 'request_id', '')}."
-        return _respond(request, 500, "internal_error", message)
+        return _respond(request, 500, "internal_error", "Earbone has a fault. Report it with the traceback in its log.")

@@ -11,7 +11,7 @@ from earbone.parts import Floats
 from earbone.predictor import Predictor
 from earbone.result import Notice, Result
 from earbone.scoring.events import Track, extend_events
-from earbone.scoring.summary import Summary
+from earbone.scoring.windows import ScoredWindows
 from earbone.target import Classes
 from earbone_service.pages.spectrogram import Picture, Spectrogram
 
@@ -54,11 +54,13 @@ def view_of(
     limits: Limits | None = None,
     threads: int = 1,
 ) -> View:
-    manifest, model = predictor.manifest, predictor.manifest.model
+    model = predictor.manifest.model
     intake, channels = _WatchedIntake(model.embedder.grid.sample_rate, limits), list[int]()
-    summary = Summary(model, predictor.checked_threshold(threshold), keep_windows=True)
-    for scored in predictor.score(intake, blocks, threads=threads):
-        summary.add(scored)
-        channels += scored.track(model.target).channels.tolist() if model.scope == "events" else []
-    result = summary.result(manifest.task, manifest.version, intake.health.summary(), predictor.notices(intake))
+
+    def runs() -> Iterator[ScoredWindows]:
+        for scored in predictor.score(intake, blocks, threads=threads):
+            channels.extend(scored.track(model.target).channels.tolist() if model.scope == "events" else [])
+            yield scored
+
+    result = predictor.result(intake, runs(), threshold, windows=True)
     return View(result=result, window_channels=channels, picture=intake.spectrogram.picture())

@@ -10,9 +10,8 @@ from earbone.model import Model
 from earbone.parallel import ordered_map, usable_cores
 from earbone.parts import Context, Floats
 from earbone.progress import progress
-from earbone.scoring.runs import cut_runs
 from earbone.scoring.summary import Pooled
-from earbone.scoring.windows import usable_seconds
+from earbone.scoring.windows import embed_windows
 from earbone_trainer.corpus.clips import Clip
 from earbone_trainer.errors import DataError
 
@@ -57,15 +56,13 @@ def _hear(model: Model, clip: Clip) -> Heard:
     count = grid.count_windows(-(-clip.frames // rate))
     found: dict[str, list[Floats]] = {name: [] for name in model.embedder.encoders}
     seconds = []
-    for run in cut_runs(pieces, grid, model.embedder.context):
-        numbers = run.start_s // grid.step_s + np.arange(run.windows.count) - steps_before
-        usable = usable_seconds(run) * ((numbers >= 0) & (numbers < count))
-        live = np.flatnonzero(usable.any(axis=1)).tolist()
-        for group, embeddings in model.embedder.by_group(run.audio, run.windows, live):
-            kept = np.all([usable[group] > 0, *(np.isfinite(rows[..., 0]) for rows in embeddings.values())], axis=0)
-            seconds += usable[group][kept].tolist()
-            for name, rows in embeddings.items():
-                found[name].append(rows[kept])
+    for first, usable, embeddings in embed_windows(model.embedder, pieces):
+        numbers = first - steps_before + np.arange(len(usable))
+        finite = (np.isfinite(rows[:, 0]) for rows in embeddings.values())
+        kept = np.all([usable > 0, numbers >= 0, numbers < count, *finite], axis=0)
+        seconds += usable[kept].tolist()
+        for name, rows in embeddings.items():
+            found[name].append(rows[kept])
     if not seconds:
         raise DataError(f"{clip.row.place}: this part of {clip.row.path.name} has too little sound to analyse.")
     return Heard(clip, {name: np.concatenate(rows) for name, rows in found.items()}, np.array(seconds, np.float32))

@@ -14,9 +14,8 @@ from earbone.model import Embedder
 from earbone.parallel import ordered_map, usable_cores
 from earbone.parts import Floats, Part
 from earbone.progress import progress
-from earbone.scoring.runs import cut_runs
 from earbone.scoring.summary import Pooled
-from earbone.scoring.windows import usable_seconds
+from earbone.scoring.windows import embed_windows
 from earbone.target import Target
 from earbone_trainer.cache import Cache, digest, file_digest
 from earbone_trainer.corpus.clips import Clip, fingerprint
@@ -103,12 +102,8 @@ class Stages:
         key = digest(embedder)
 
         def windows_of(clip: Clip) -> Floats:
-            parts = []
-            for run in cut_runs(clip.pieces(), embedder.grid, embedder.context):
-                seconds = usable_seconds(run)
-                live = np.flatnonzero(seconds.any(axis=1)).tolist()
-                for group, embeddings in embedder.by_group(run.audio, run.windows, live):
-                    parts += list(np.dstack([embeddings[name], seconds[group]]))
+            runs = embed_windows(embedder, clip.pieces())
+            parts = [np.column_stack([embeddings[name], seconds]) for _, seconds, embeddings in runs]
             if not any(np.isfinite(part[:, 0]).any() for part in parts):
                 raise DataError(f"{clip.row.place}: its sound is too broken up for '{name}' to read. Remove the row.")
             return np.concatenate(parts)
