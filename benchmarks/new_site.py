@@ -1,49 +1,62 @@
 """Predicts how an orca recipe will do at a site that it has not heard. It needs the ffmpeg program.
 
-    python benchmarks/new_site.py DATA_DIR [KEY=VALUE...]
+    python benchmarks/new_site.py DATA_DIR [KEY=VALUE...] [--save MODELS_DIR]
 
-The settings change the `orca` recipe, as in seed=1. Whole collections are left out in turn, and every slice is made
-from left-out audio and scored by the int8 model that never heard it. Watkins has most of the negatives, so it is split
-by decade. One calibration and threshold serve all the folds, and they are chosen on the plain left-out clips. The last
-fold has no plain noise, so its calls are not in the slices that bury them.
+The settings change the `orca` recipe, as in seed=1. It is fitted on `orca/`, with `everyday/` and a third of `fluency/`
+as further negatives. Whole collections are left out in turn, and every slice is made from left-out audio and scored by
+the int8 model that never heard it. Watkins has most of the negatives, so it is split by decade. One calibration and
+threshold serve all the folds, and they are chosen on the plain left-out clips. The last fold has no plain noise, so its
+calls are not in the slices that bury them.
+
+With --save it fits once more, with devel, and stores that bundle with these figures on its card.
 """
 
+import argparse
 import csv
+import os
 import subprocess
-import sys
 import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import scipy.signal
+import scipy.stats
 import soundfile
 import soxr
 
 from earbone.audio.decode import decode
+from earbone.bundle.store import Store
+from earbone.model import Model
 from earbone.parallel import ordered_map, usable_cores
 from earbone.predictor import Predictor
 from earbone_trainer.adapting.budget import Rate
 from earbone_trainer.cache import Cache
+from earbone_trainer.corpus.clips import Clip
 from earbone_trainer.corpus.prepare import prepare
 from earbone_trainer.corpus.rows import Source
 from earbone_trainer.corpus.splits import by_split
 from earbone_trainer.examples import effects
 from earbone_trainer.examples.generated import rms
-from earbone_trainer.fit import draft_bundle, tuning_folds
+from earbone_trainer.fit import draft_bundle, fit_bundle, tuning_folds
 from earbone_trainer.fitting.model import fit_model
 from earbone_trainer.recipes.loading import load_recipe
+from earbone_trainer.reporting.card import load_about
 from earbone_trainer.reporting.metrics import auc
 
 RATE = 16_000
 SHORTEST_S, LONGEST_S = 0.15, 30  # of clips that are changed; a shorter one could not be scored when sped up
 COLLECTIONS = [
-    ["ford_archive", "deepship_*", "watkins_5*", "watkins_8*"],
-    ["denoised_*", "sanctsound_*", "watkins_6*", "watkins_unknown*"],
-    ["orcasound_*", "srkw_whistles", "watkins_7*", "watkins_9*"],
+    ["ford_archive", "deepship_*", "watkins_5*", "watkins_8*", "baby_cry", "rain"],
+    ["denoised_*", "sanctsound_*", "watkins_6*", "watkins_unknown*", "dog_bark", "sea_waves"],
+    ["orcasound_*", "srkw_whistles", "watkins_7*", "watkins_9*", "clock_tick", "helicopter"],
 ]
+COLUMNS = ("file", "label", "split", "group", "sound")
+ABOUT = Path(__file__).parent.parent / "examples" / "orca-about.toml"
 QUIET = ("background", "vessel")
 
 
@@ -112,8 +125,8 @@ def buried(sounds: list[Sound], decibels: float) -> Iterator[Sound]:
             yield from (call._replace(samples=mix), call._replace(samples=noise, kind="background"))
 
 
-def show(name: str, sounds: list[Sound], change: Callable[[np.ndarray], np.ndarray] = np.asarray) -> None:
-    """AUC, calls found and others flagged, with 95% intervals from resampling groups."""
+def row(name: str, sounds: list[Sound], change: Callable[[np.ndarray], np.ndarray] = np.asarray) -> str:
+    """AUC, calls found and others flagged, with 95% intervals from resampling groups, and no narrower than binomial."""
 
     def score(sound: Sound) -> float:
         return sound.predictor.predict(change(sound.samples), RATE).score
@@ -134,14 +147,21 @@ def show(name: str, sounds: list[Sound], change: Callable[[np.ndarray], np.ndarr
     draws = [
         figures(np.concatenate([groups[i] for i in rng.integers(len(groups), size=len(groups))])) for _ in range(500)
     ]
-    cells = [
-        "" if np.isnan(value) else "{:.3f} ({:.2f} to {:.2f})".format(value, *np.nanquantile(drawn, [0.025, 0.975]))
-        for value, drawn in zip(figures(np.arange(len(sounds))), np.transpose(draws), strict=True)
-    ]
-    print(f"| {name} | {len(sounds)} | {' | '.join(cells)} |", flush=True)
+    cells = []
+    for value, drawn, side in zip(
+        figures(np.arange(len(sounds))), np.transpose(draws), (None, calls, ~calls), strict=True
+    ):
+        if np.isnan(value):
+            cells.append("")
+            continue
+        bounds = list(np.nanquantile(drawn, [0.025, 0.975]))
+        if side is not None:  # resampling shows no doubt about a count of 0, or about a single group
+            bounds += scipy.stats.binomtest(int(flagged[side].sum()), int(side.sum())).proportion_ci()
+        cells.append(f"{value:.3f} ({min(bounds):.2f} to {max(bounds):.2f})")
+    return f"| {name} | {len(sounds)} | {' | '.join(cells)} |"
 
 
-def false_events(quiet: list[Sound], channels: int) -> None:
+def false_events(quiet: list[Sound], channels: int) -> str:
     """Several channels are simulated, each from another recording. Events are counted on whole recordings."""
     events, seconds, rng = 0, 0.0, np.random.default_rng(0)
     for sound in quiet:
@@ -151,45 +171,89 @@ def false_events(quiet: list[Sound], channels: int) -> None:
         events, seconds = events + len(result.events), seconds + result.audio.analysed_s
     low, high = Rate(0, events, seconds / 3600).interval
     rate = f"{3600 * events / seconds:.0f} an hour ({low:.0f} to {high:.0f})"
-    print(f"Background and vessels, {channels} channels: {events} false events in {seconds / 60:.0f} minutes, {rate}")
+    where = "one channel" if channels == 1 else f"{channels} channels"
+    return f"- False events in {seconds / 60:.0f} minutes of background and vessels, on {where}: {events}, or {rate}."
 
 
-def main(data: Path, settings: list[str]) -> None:
-    cache, rows = Cache(Path("~/.cache/earbone").expanduser(), 20 * 2**30), rows_of(data / "orca")
-    recipe = load_recipe("orca", [f"tuning.fold_groups={COLLECTIONS}", *settings], [])
-    recipe, corpus = prepare(recipe, Source(data / "orca"), cache)
+def write_table(data: Path, path: Path) -> None:
+    """Each kind of everyday sound is a group, so that it can be left out."""
+    rows = [[file, *(row[name] for name in COLUMNS[1:])] for file, row in rows_of(data / "orca").items()]
+    rows += [[file, "noise", "train", row["label"], "everyday"] for file, row in rows_of(data / "everyday").items()]
+    rows += [[file, "noise", "train", "fluency", "speech"] for file in list(rows_of(data / "fluency"))[::3]]
+    with path.open("w", newline="") as file:
+        csv.writer(file).writerows([COLUMNS, *rows])
+
+
+def plain_signals(predictor: Predictor) -> dict[str, list[Sound]]:
+    """Made apart from the trainer's generators, though those have tones and noise too."""
+    rng, time = np.random.default_rng(0), np.arange(5 * RATE) / RATE
+    waves = (np.sin, scipy.signal.square, scipy.signal.sawtooth)
+    noises, tones = [], []
+    for number in range(60):
+        slope = (1 + np.arange(len(time) // 2 + 1)) ** (-0.5 * (number % 3))  # white, pink and brown
+        noise = np.fft.irfft(np.fft.rfft(rng.standard_normal(len(time))) * slope)
+        tone = waves[number // 3 % 3](2 * np.pi * 200 * 30 ** rng.random() * time)
+        gate = abs(time - 2.5) < (2.5 if number % 2 else rng.uniform(0.1, 1))
+        noises.append(noise)
+        tones.append(tone * gate + noise / rms(noise) * 10 ** rng.uniform(-2, 0))
+    sets = {"White, pink and brown noise": noises, "Sine, square and saw tones, steady or brief": tones}
+    return {name: [Sound(x, name, str(i), predictor) for i, x in enumerate(made)] for name, made in sets.items()}
+
+
+def report(data: Path, by_fold: list[list[Sound]], devel: list[Sound]) -> Iterator[str]:
+    by_fold, left_out = [[s for s in fold if s.kind != "everyday"] for fold in by_fold], list(chain(*by_fold))
+    whole, on_train = list(chain(*by_fold)), devel[0].predictor
+    cut = [sound._replace(samples=sound.samples[: LONGEST_S * RATE]) for sound in whole]
+    cut = [sound for sound in cut if len(sound.samples) > SHORTEST_S * RATE]
+    yield "| Slice | Clips | AUC | Calls found | Others flagged |\n| --- | --- | --- | --- | --- |"
+    yield row("Devel, by the model fitted on all of train", devel)
+    yield row("Collections left out", whole)
+    for patterns, sounds in zip(COLLECTIONS, by_fold, strict=True):
+        yield row(f"The fold of `{patterns[0]}`", sounds)
+    for decibels in (10, 0, -5):
+        yield row(f"Calls at {decibels} dB, and the noise alone", list(buried(cut, decibels)))
+    for name, change in CHANGES.items():
+        yield row(name, cut, change)
+    yield row("Denoised calls", [sound for sound in whole if sound.group.startswith("denoised")])
+    for kind in sorted({sound.kind for sound in left_out} - {"orca"}):
+        yield row(f"`{kind}`", [sound for sound in left_out if sound.kind == kind])
+    emodb = [Sound(read(path), "speech", cells["group"], on_train) for path, cells in rows_of(data / "emodb").items()]
+    for name, sounds in {"Acted German speech": emodb, **plain_signals(on_train)}.items():
+        yield row(name, sounds)
+    yield ""
+    for channels in (1, 8):
+        yield false_events([sound for sound in whole if sound.kind in QUIET], channels)
+
+
+def main(data: Path, settings: list[str], save: Path | None) -> None:
+    cache = Cache(Path(os.environ.get("EARBONE_CACHE", "~/.cache/earbone")).expanduser(), 20 * 2**30)
+    recipe = load_recipe("orca", [f"tuning.fold_groups={COLLECTIONS}", "tuning.refit_with_devel=true", *settings], [])
+    with tempfile.TemporaryDirectory() as scratch:
+        write_table(data, Path(scratch, "labels.csv"))
+        recipe, corpus = prepare(recipe, Source(Path(scratch)), cache)
+        rows = rows_of(Path(scratch))
     splits = by_split(corpus.clips, corpus.target, recipe.seed)
     folds = tuning_folds(recipe, splits["train"], corpus.target)
     fit = fit_model(recipe, corpus.target, splits["train"], folds, cache)
     bundle = draft_bundle(recipe, corpus, fit, splits["train"])
-    predictors = [Predictor(bundle.model_copy(update={"model": model})) for model in fit.fold_models()]
 
-    def sounds_of(clips: list, predictor: Predictor) -> list[Sound]:
-        return [Sound(read(c.row.path), rows[c.row.path.resolve()]["sound"], c.group, predictor) for c in clips]
+    def sounds_of(clips: list[Clip], model: Model) -> list[Sound]:
+        predictor = Predictor(bundle.model_copy(update={"model": model}))
+        return [Sound(read(clip.row.path), rows[clip.row.path]["sound"], clip.group, predictor) for clip in clips]
 
-    by_fold = [sounds_of(fold.held_out, predictor) for fold, predictor in zip(folds, predictors, strict=True)]
-    whole = [sound for sounds in by_fold for sound in sounds]
-    cut = [sound._replace(samples=sound.samples[: LONGEST_S * RATE]) for sound in whole]
-    cut = [sound for sound in cut if len(sound.samples) > SHORTEST_S * RATE]
-    print(f"The threshold is {fit.model.threshold}.\n\n| Slice | Clips | AUC | Calls found | Others flagged |")
-    print("| --- | --- | --- | --- | --- |")
-    show("Devel, by the model fitted on all of train", sounds_of(splits["devel"], Predictor(bundle)))
-    show("Collections left out", whole)
-    for patterns, sounds in zip(COLLECTIONS, by_fold, strict=True):
-        show(f"The fold of `{patterns[0]}`", sounds)
-    for decibels in (10, 0, -5):
-        show(f"Calls at {decibels} dB, and the noise alone", list(buried(cut, decibels)))
-    for name, change in CHANGES.items():
-        show(name, cut, change)
-    show("Denoised calls", [sound for sound in whole if sound.group.startswith("denoised")])
-    for kind in sorted({sound.kind for sound in whole} - {"orca"}):
-        show(f"`{kind}`", [sound for sound in whole if sound.kind == kind])
-    for name in ("everyday", "emodb"):
-        listed = rows_of(data / name).items()
-        show(f"`{name}`", [Sound(read(path), name, row["group"], Predictor(bundle)) for path, row in listed])
-    for channels in (1, 8):
-        false_events([sound for sound in whole if sound.kind in QUIET], channels)
+    by_fold = [sounds_of(fold.held_out, model) for fold, model in zip(folds, fit.fold_models(), strict=True)]
+    figures = "\n".join(report(data, by_fold, sounds_of(splits["devel"], fit.model)))
+    print(f"The threshold is {fit.model.threshold}.\n\n{figures}", flush=True)
+    if save:
+        about = load_about(ABOUT)
+        outcome = fit_bundle(recipe, corpus, about.model_copy(update={"trials": f"{about.trials}\n{figures}"}), cache)
+        Store(save).add(outcome.manifest, outcome.card)
+        print(f"\nSaved {save / 'orca' / outcome.manifest.version}")
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), sys.argv[2:])
+    parser = argparse.ArgumentParser()
+    parser.add_argument("data", type=Path)
+    parser.add_argument("settings", nargs="*")
+    parser.add_argument("--save", type=Path)
+    main(**vars(parser.parse_args()))

@@ -1,4 +1,4 @@
-"""How the shipped orca bundle takes sounds in air, another level, and lossy codecs. It needs the ffmpeg program.
+"""How the shipped orca bundle takes another level and lossy codecs. It needs the ffmpeg program.
 
 python benchmarks/robustness.py DATA_DIR
 """
@@ -17,9 +17,9 @@ import earbone
 ORCA = earbone.load("orca")
 
 
-def files_of(corpus: Path, split: str | None = None) -> list[Path]:
+def files_of(corpus: Path, split: str) -> list[Path]:
     with (corpus / "labels.csv").open(newline="") as file:
-        return [corpus / row["file"] for row in csv.DictReader(file) if split in (None, row.get("split"))]
+        return [corpus / row["file"] for row in csv.DictReader(file) if row["split"] == split]
 
 
 def quieter(path: Path) -> float:
@@ -36,9 +36,6 @@ def through(path: Path, suffix: str) -> float:
 
 if __name__ == "__main__":
     data = Path(sys.argv[1])
-    for name in ("everyday", "emodb", "fluency"):
-        flagged = [bool(ORCA.predict(path).events) for path in files_of(data / name)]
-        print(f"{name}: {sum(flagged)} of {len(flagged)} flagged")
     devel = files_of(data / "orca", "devel")
     usual, threshold = np.array([ORCA.predict(path).score for path in devel]), ORCA.manifest.model.threshold
     changes = {"29 dB quieter": [quieter(path) for path in devel]}

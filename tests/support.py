@@ -146,5 +146,5 @@ def squeaky(count, seed):
         piece[5 * RATE :][: len(arch)] += (
             0.01 * arch**0.5 * sum(rng.lognormal(0, 0.4) * np.sin(n * phase) for n in range(1, 6))
         )
-        pieces += [piece] * (orca.predict(piece, RATE).score > 0.83)
+        pieces += [piece] * (orca.predict(piece, RATE).score > orca.manifest.model.threshold + 0.03)
     return np.concatenate(pieces)

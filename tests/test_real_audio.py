@@ -2,17 +2,18 @@
 
 import json
 
-import pytest
-
 from support import run
 
 
-def test_the_shipped_bundle_gives_the_figures_on_its_card(orca, real_data):
+def test_the_shipped_bundle_knows_devel_and_says_that_it_has_heard_it(orca, real_data):
     found = json.loads(run("earbone-train", "evaluate", "orca", "--data", real_data / "orca", "--json").stdout)
-    auc = found["fused"]["auc"]["value"]
-    assert auc == pytest.approx(orca.manifest.metrics["devel"].fused["auc"].value, abs=0.003)
-    assert auc >= 0.94
-    assert auc >= max(figures["auc"]["value"] for figures in found["subsystems"].values()) - 0.01
+    assert "flattered" in found["description"]
+    assert found["fused"]["auc"]["value"] > orca.manifest.metrics["devel"].fused["auc"].value
+
+
+def test_the_shipped_bundle_seldom_flags_speech_that_it_has_not_heard(orca, real_data):
+    flagged = [bool(orca.predict(path).events) for path in (real_data / "emodb" / "audio").iterdir()]
+    assert sum(flagged) <= 0.05 * len(flagged)
 
 
 def test_a_real_array_gets_a_score_for_each_hydrophone(orca, real_data):

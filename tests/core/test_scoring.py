@@ -124,8 +124,10 @@ def test_the_format_may_change_midway(orca):
 def test_samples_in_any_usual_form_agree(orca):
     integers = (example() * 2**15).astype(np.int16)
     expected = orca.predict(io.BytesIO(written(integers)))
-    for samples in (integers, integers.T, integers / 2**15, integers.astype(np.int32) << 16, integers.tolist()):
+    for samples in (integers, integers.T, integers / 2**15, integers.astype(np.int32) << 16):
         assert orca.predict(samples, RATE) == expected
+    unscaled = orca.predict(integers.tolist(), RATE)  # Python's integers have no full scale, so their level differs
+    assert [c.score for c in unscaled.channels] == pytest.approx([c.score for c in expected.channels], abs=0.01)
 
 
 def test_the_callers_samples_are_left_as_they_were(orca):

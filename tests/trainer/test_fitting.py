@@ -148,6 +148,16 @@ def test_a_narrow_band_is_empty_above_its_edge():
     assert power[hz > 4200].max() < 1e-3 * power[(hz > 100) & (hz < 3500)].min()
 
 
+@pytest.mark.parametrize("start_s", [0, 1.2, 2.6])
+def test_trimming_keeps_a_faint_call_and_not_the_loud_hum(start_s):
+    time = np.arange(3 * RATE, dtype=np.float32) / RATE
+    call = 0.02 * sum(np.sin(2 * np.pi * hz * time) for hz in (1000, 2000, 3000)) * (abs(time - start_s - 0.2) < 0.2)
+    samples = noise(3) + np.sin(2 * np.pi * 100 * time) + call
+    kept = effects.trimmed(samples, RATE)
+    assert len(kept) == RATE
+    assert np.isin(samples[call != 0], kept).mean() > 0.9
+
+
 def test_an_extended_clip_keeps_its_background_level():
     longer = effects.extended(np.random.default_rng(0), noise(2), effects.steady_spectrum(noise(2)), 8 * RATE)
     np.testing.assert_allclose(longer.reshape(8, -1).std(axis=1), 0.01, rtol=0.1)

@@ -65,7 +65,7 @@ def fit(
     data: Data,
     task: Annotated[str | None, Option(metavar="NAME", help="By default the recipe's own.")] = None,
     about: Annotated[
-        Path | None, Option(metavar="FILE", help="TOML for the model card: data, credit, terms and limits.")
+        Path | None, Option(metavar="FILE", help="TOML for the model card: data, credit, terms, trials and limits.")
     ] = None,
     settings: Settings = None,
     only: Only = None,

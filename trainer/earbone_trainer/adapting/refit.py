@@ -21,8 +21,8 @@ from earbone.target import Value
 from earbone_trainer.adapting.heard import Heard
 from earbone_trainer.fitting.fusion import Doubles
 
-_MARGIN = 1.0  # in log odds, on either side of the threshold
-_LABEL_WEIGHT = 2.0  # of a labelled clip, where a carried embedding has 1
+_MARGIN = 1.5  # in log odds, on either side of the threshold
+_LABEL_WEIGHT = 4.0  # of a labelled clip, where a carried embedding has 1
 _RIDGE = 100.0
 _FUSION_RIDGE = 50.0  # in clips
 _FEWEST_FOR_FUSION = 10

@@ -27,6 +27,8 @@ class Augmentation(Part):
     narrow_band: Chance = 0
     """Cut off as a lower sample rate would, often at half the band."""
     add_nuisance: Chance = 0
+    trim: Chance = 0
+    """Only the second or so that stands out is kept, as when a call is cut out for a catalogue."""
 
     # Shares of the negatives that are made up.
     background_negatives: Chance = 0

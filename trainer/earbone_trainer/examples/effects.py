@@ -72,6 +72,17 @@ def denoised(rng: Generator, samples: Floats) -> Floats:
     return np.asarray((halves[:-1, 1] + halves[1:, 0]).ravel()[: len(samples)], np.float32)
 
 
+def trimmed(samples: Floats, length: int) -> Floats:
+    """The stretch that rises furthest above each frequency's own mean level."""
+    if len(samples) <= length + _FRAME:
+        return samples
+    magnitudes = np.abs(_short_time_spectra(samples))
+    levels = np.log(magnitudes + np.float32(1e-3 * magnitudes.mean() + 1e-30))
+    excess = np.square((levels - levels.mean(axis=0)).clip(min=0)).sum(axis=1)
+    start = np.convolve(excess, np.ones(2 * length // _FRAME + 1), "valid").argmax() * _FRAME // 2
+    return samples[min(start, len(samples) - length) :][:length]
+
+
 def whitened(samples: Floats, steady: Floats) -> Floats:
     """With a background of `steady` magnitudes made flat, to a depth of 50 dB."""
     size = scipy.fft.next_fast_len(len(samples), real=True)

@@ -21,6 +21,7 @@ Focus = dict[str, Floats]
 
 _NEGATIVE, _POSITIVE = 0, 1
 _PAPER_MIX_WEIGHT = 0.5
+_TRIMMED_S = (0.5, 1.6)
 _BACKGROUND_S = 30  # the part of a clip that its background is measured on
 
 
@@ -91,7 +92,10 @@ class Sampler:
             clip = self._pools[kind].pick(rng)
             extend = rng.random() < chances.extend
             samples, target = self._excerpt(rng, clip, extend=extend, whiten=bury), clip.target
-        return self._recorded(rng, self._mixed(rng, samples, kind, bury=bury)), target
+        samples = self._recorded(rng, self._mixed(rng, samples, kind, bury=bury))
+        if chances.trim and rng.random() < chances.trim:
+            samples = effects.trimmed(samples, int(rng.uniform(*_TRIMMED_S) * self._grid.sample_rate))
+        return samples, target
 
     def _mixed(self, rng: _Draw, samples: Floats, kind: int, *, bury: bool) -> Floats:
         chances = self._chances

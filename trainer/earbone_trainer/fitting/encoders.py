@@ -72,6 +72,8 @@ class TrunkRecipe(_Trained, _FromFrames):
 
     kind: Literal["trunk"]
     precision: Precision = "int8"
+    mixup: float = Field(0, ge=0)
+    """Pairs of examples and their targets are blended, by a share drawn from Beta(mixup, mixup)."""
 
     def check(self, material: Material) -> None:
         from earbone_trainer.networks.trunk import build_trunk

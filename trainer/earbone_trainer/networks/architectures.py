@@ -34,7 +34,7 @@ class ImageNetwork(Architecture):
 
 
 class PooledTrunk(Architecture):
-    """The `orca` recipe's small network, on a whole window."""
+    """A trunk, on a whole window."""
 
     least_frames = 48
 

@@ -1,6 +1,8 @@
 """The training loop that every network shares."""
 
+import ctypes
 import math
+import platform
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
@@ -18,6 +20,7 @@ from earbone_trainer.networks.schedule import Schedule
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 _WARM_UP = 0.1
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 def mixed_precision() -> torch.autocast:
@@ -63,6 +66,7 @@ def optimise(
     modules: Iterable[nn.Module], loss_at: Callable[[int], Tensor], schedule: Schedule, steps: int, title: str
 ) -> None:
     """Train on the loss of each step, and leave the modules on the CPU in evaluation mode."""
+    _keep_freed_memory()
     whole = nn.ModuleList(modules).to(DEVICE).train()
     rate, decay = schedule.learning_rate, schedule.weight_decay
     optimiser: torch.optim.Optimizer
@@ -79,6 +83,13 @@ def optimise(
         torch.autograd.backward(loss)
         optimiser.step()
     whole.cpu().eval()
+
+
+def _keep_freed_memory() -> None:
+    """glibc would give each step's tensors back to the system, and fetching them again takes a fifth of the time."""
+    if platform.libc_ver()[0] == "glibc":
+        for setting, size in ((_M_TRIM_THRESHOLD, 2**29), (_M_MMAP_THRESHOLD, 2**25)):
+            ctypes.CDLL(None).mallopt(setting, size)
 
 
 def rate_factor(schedule: Schedule, step: int, steps: int) -> float:

@@ -1,14 +1,19 @@
 """Trains a trunk, and exports it as the core's encoder."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing, contextmanager
 
 import numpy as np
 import scipy.special
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
+from earbone.blas import one_blas_thread
 from earbone.encoders import Trunk
 from earbone.encoders.trunk import as_images
+from earbone.parallel import ordered_map, usable_cores
 from earbone.parts import Context, Floats
 from earbone_trainer.corpus.clips import Clip
 from earbone_trainer.examples.sampler import Sampler, draw_seeds
@@ -41,16 +46,29 @@ def fit_trunk(recipe: TrunkRecipe, material: Material) -> FittedEncoder:
     steps = schedule.steps(len(material.clips))
     vague = _vaguely_labelled(material)
 
-    def loss_at(step: int) -> Tensor:
-        if step and step % -(-steps // _FOCUS_ROUNDS) == 0:
-            network.eval()
-            sampler.focus = {clip.digest: _focus(network, head, material, clip) for clip in vague}
-            network.train()
-        audio, targets = sampler.batch(draw_seeds(rng, schedule.batch_size))
-        embeddings = _pooled(*_steps(network, material.frames(audio)))
-        return head.loss(embeddings, torch.from_numpy(targets).to(DEVICE))
+    def draw(seeds: NDArray[np.int64]) -> tuple[Floats, Tensor]:
+        audio, targets = sampler.batch(seeds)
+        return material.frames(audio), torch.from_numpy(targets).to(DEVICE)
 
-    optimise([network, head], loss_at, schedule, steps, f"Training {recipe.network}")
+    def batches() -> Generator[tuple[Floats, Tensor], None, None]:
+        """Drawn ahead on other threads, though never past a change of focus, so that a seed gives one model."""
+        for done in range(0, steps, in_a_round := -(-steps // _FOCUS_ROUNDS)):
+            if done:
+                network.eval()
+                sampler.focus = {clip.digest: _focus(network, head, material, clip) for clip in vague}
+                network.train()
+            seeds = [draw_seeds(rng, schedule.batch_size) for _ in range(min(in_a_round, steps - done))]
+            yield from ordered_map(draw, seeds, usable_cores())
+
+    def loss_at(_: int) -> Tensor:
+        frames, targets = next(drawn)
+        share = rng.beta(recipe.mixup, recipe.mixup) if recipe.mixup else 0.0
+        share = max(share, 1 - share)
+        embeddings = _pooled(*_steps(network, _blended(frames, share) if recipe.mixup else frames))
+        return share * head.loss(embeddings, targets) + (1 - share) * head.loss(embeddings, targets.roll(1))
+
+    with closing(batches()) as drawn, _half_the_cores():
+        optimise([network, head], loss_at, schedule, steps, f"Training {recipe.network}")
 
     def images(sampler: Sampler) -> list[Floats]:
         audio, _ = sampler.batch(draw_seeds(rng, _CHECK_EXAMPLES))
@@ -62,6 +80,25 @@ def fit_trunk(recipe: TrunkRecipe, material: Material) -> FittedEncoder:
         graph, int8_error = quantised_if_close(graph, images(sampler), real)
     trunk = Trunk(source=recipe.source, graph=graph, int8_error=int8_error, reach=reach)
     return FittedEncoder(encoder=trunk, head=head.back_end(), focus=sampler.focus)
+
+
+def _blended(frames: Floats, share: float) -> Floats:
+    """Each example with the one before it, scaled so that the background keeps its roughness."""
+    heard, missing = np.nan_to_num(frames), np.isnan(frames)
+    blend = (share * heard + (1 - share) * np.roll(heard, 1, axis=0)) / math.hypot(share, 1 - share)
+    return np.where(missing & np.roll(missing, 1, axis=0), np.nan, blend).astype(np.float32)
+
+
+@contextmanager
+def _half_the_cores() -> Iterator[None]:
+    """Drawing an example costs about as much as learning from it."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(max(1, min(before, usable_cores() // 2)))
+    try:
+        with one_blas_thread():
+            yield
+    finally:
+        torch.set_num_threads(before)
 
 
 def _steps(network: ResNetTrunk, frames: Floats) -> tuple[Tensor, Tensor]:

@@ -30,6 +30,8 @@ class About(Part):
     data: str = "No description of the data was given."
     credit: str = ""
     terms: str = "No terms were stated. Those of the training data apply."
+    trials: str = ""
+    """Results from outside the trainer."""
     limits: str = "It has been tested only on the data above. Test it on your own recordings before relying on it."
 
 
@@ -101,6 +103,7 @@ def model_card(manifest: Manifest, about: About, clips: Sequence[Clip]) -> str:
         "In brackets are 95% intervals, from resampling groups."
         + " The fused score is judged at the threshold, and a subsystem's at 0.5." * (model.threshold is not None),
         *map(figures_table, manifest.metrics.values()),
+        about.trials,
         "## What not to trust it for",
         about.limits,
     ]
