@@ -64,14 +64,14 @@ def log_mel(window: np.ndarray, rate: int, **framing: int) -> np.ndarray:
     return librosa.power_to_db(librosa.feature.melspectrogram(y=window, sr=rate, n_mels=256, **framing))
 
 
-def paper_2019() -> Scorer:
+def paper_2019(window_s: int = 3, step_s: int = 1) -> Scorer:
     from PIL import Image
 
     def picture(window: np.ndarray) -> np.ndarray:
         decibels = log_mel(window, 22_050, n_fft=1024, win_length=551, hop_length=220)
         return np.array(Image.fromarray(decibels).resize((299, 299), Image.Resampling.LANCZOS))
 
-    return recreated("densenet121", 22_050, 3, 1, picture)
+    return recreated("densenet121", 22_050, window_s, step_s, picture)
 
 
 def orca_hello() -> Scorer:
