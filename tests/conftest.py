@@ -64,7 +64,7 @@ def page(browser):
     """It fails the test if a script fails, or if it asks for anything beyond loopback."""
     with browser.new_context() as context:
         page, faults = context.new_page(), []
-        page.on("pageerror", faults.append)
+        page.on("pageerror", lambda error: faults.append(error))
         page.on("request", lambda request: "//127.0.0.1:" in request.url or faults.append(request.url))
         yield page
     assert not faults

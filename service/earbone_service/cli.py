@@ -24,7 +24,7 @@ _BOUT_GAP_S = 600
 @app.command()
 def serve(
     host: Annotated[str, Option(help="The address to listen on.")] = "127.0.0.1",
-    port: Annotated[int, Option(min=0, max=65535)] = 8000,
+    port: Annotated[int, Option(min=0, max=65535, help="The port to listen on.")] = 8000,
     models: ModelsOption = DEFAULT_MODELS,
 ) -> None:
     """Run the HTTP service."""
@@ -37,7 +37,7 @@ def serve(
 def predict(
     task: Task,
     files: Annotated[list[str], Argument(metavar="FILE...", help="Audio files, or - for standard input.")],
-    form: Annotated[Format, Option("--format")] = Format.TABLE,
+    form: Annotated[Format, Option("--format", help=f"One of {', '.join(Format)}.")] = Format.TABLE,
     windows: Windows = False,
     threshold: Threshold = None,
     plot: Annotated[Path | None, Option(metavar="FILE.png", help="Draw the spectrogram, scores and events.")] = None,

@@ -13,16 +13,22 @@ from earbone.parallel import usable_cores
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="EARBONE_", env_ignore_empty=True)
 
-    api_key: SecretStr | None = None
-    max_upload_bytes: int = Field(10 * 2**30, gt=0)
-    max_duration_s: float = Field(25 * 3600, gt=0)
+    api_key: SecretStr | None = Field(None, description="If set, requests need it.")
+    max_upload_bytes: int = Field(
+        10 * 2**30, gt=0, description="10 GiB. An hour of 8 channels at 48 kHz and 24 bits is 3.9 GiB."
+    )
+    max_duration_s: float = Field(25 * 3600, gt=0, description="25 hours.")
     max_channels: int = Field(Limits.channels, gt=0)
     max_sample_rate: int = Field(Limits.sample_rate, gt=0)
-    workers: int = Field(default_factory=usable_cores, gt=0)
-    queue: int = Field(32, ge=0)
-    max_streams: int = Field(128, gt=0)
-    upload_timeout_s: float = Field(30, gt=0)
-    shutdown_timeout_s: int = Field(25, ge=0)
+    workers: int = Field(
+        default_factory=usable_cores,
+        gt=0,
+        description="Requests scored at once. By default one for each core, within a cgroup v2 CPU limit.",
+    )
+    queue: int = Field(32, ge=0, description="Further requests that may be uploading or waiting.")
+    max_streams: int = Field(128, gt=0, description="Open WebSocket streams.")
+    upload_timeout_s: float = Field(30, gt=0, description="The longest pause in an upload or a stream.")
+    shutdown_timeout_s: int = Field(25, ge=0, description="After SIGTERM, the time that requests have to finish.")
 
     @classmethod
     def from_environment(cls) -> Self:

@@ -22,11 +22,11 @@ _REFUSED, _TRY_LATER = 1008, 1013
 
 
 class StreamQuery(BaseModel):
-    sample_rate: int = Field(gt=0)
-    channels: int = Field(1, gt=0, le=1024)
-    encoding: Encoding = "s16le"
-    threshold: float | None = None
-    version: str | None = None
+    sample_rate: int = Field(gt=0, description="In Hz.")
+    channels: int = Field(1, gt=0, le=1024, description="Their samples are interleaved.")
+    encoding: Encoding = Field("s16le", description="s16le or f32le.")
+    threshold: float | None = Field(None, description="By default the bundle's own.")
+    version: str | None = Field(None, description="By default the active one.")
 
 
 @router.websocket("/stream/{task}")
