@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
+import earbone
 from earbone.errors import EarboneError
 
 ModelsOption = Annotated[
@@ -23,6 +24,18 @@ Task = Annotated[str, typer.Argument(metavar="TASK")]
 VersionOption = Annotated[str | None, typer.Option("--version", help="By default the active one.")]
 
 
+def _print_release(wanted: bool) -> None:
+    if wanted:
+        print(f"earbone {earbone.__version__}")
+        raise typer.Exit
+
+
+def _common_options(
+    _: Annotated[bool, typer.Option("--version", callback=_print_release, help="Print Earbone's version.")] = False,
+) -> None:
+    pass
+
+
 class Command(typer.Typer):
     """Shows our own errors as one message, with no traceback."""
 
@@ -34,6 +47,7 @@ class Command(typer.Typer):
             pretty_exceptions_enable=False,
             rich_markup_mode=None,
         )
+        self.callback()(_common_options)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         try:

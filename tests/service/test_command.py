@@ -3,6 +3,7 @@ import io
 import json
 import shutil
 import subprocess
+from importlib.metadata import version
 
 import pytest
 
@@ -64,6 +65,11 @@ def test_models_can_be_listed_shown_verified_and_chosen(orca, store, add_version
     assert "FAILED" not in models("verify")
     next(path.glob("*.npy")).unlink()
     assert "FAILED  orca  v2" in models("verify", status=1)
+
+
+@pytest.mark.parametrize("program", ["earbone", "earbone-train"])
+def test_each_program_says_its_release(program):
+    assert run(program, "--version").stdout == f"earbone {version('earbone')}\n"
 
 
 def test_refusals_are_one_message():
