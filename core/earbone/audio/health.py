@@ -53,17 +53,20 @@ class Health:
             clipped &= np.add.reduceat(flat, edges[:-1], axis=1, dtype=np.int32) > 1
 
         times_s = self.duration_s + edges / sample_rate
-        faults = {"unreadable": ~readable, "silence": readable & ~usable, "clipping": clipped}
-        for code, cells in faults.items() if clipped.any() or not usable.all() else ():
-            for channel in np.flatnonzero(cells.any(axis=1)).tolist():
-                tally = self._faults[code].setdefault(channel, _Tally(times_s[cells[channel].argmax()]))
-                tally.seconds += np.diff(times_s)[cells[channel]].sum()
+        if clipped.any() or not usable.all():
+            self._tally(times_s, unreadable=~readable, silence=readable & ~usable, clipping=clipped)
         self._analysed_s += int(np.diff(edges)[usable.any(axis=0)].sum()) / sample_rate
         self.duration_s = float(times_s[-1])
         self._alive.update(np.flatnonzero(usable.any(axis=1)).tolist())
         self._channels = max(self._channels, len(samples))
         self._rates[sample_rate] = None
         return usable
+
+    def _tally(self, times_s: NDArray[np.floating], **faults: NDArray[np.bool_]) -> None:
+        for code, cells in faults.items():
+            for channel in np.flatnonzero(cells.any(axis=1)).tolist():
+                tally = self._faults[code].setdefault(channel, _Tally(times_s[cells[channel].argmax()]))
+                tally.seconds += np.diff(times_s)[cells[channel]].sum()
 
     @property
     def live_channels(self) -> int:

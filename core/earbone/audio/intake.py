@@ -11,9 +11,7 @@ from earbone.audio.health import Health
 from earbone.parts import Floats
 from earbone.result import Notice
 
-MOST_BITE_SAMPLES = 2**21
-"""Over all channels. A larger block is taken in several bites."""
-
+_MOST_BITE_SAMPLES = 2**21  # over all channels
 _CELLS_PER_S = 50  # silence and damage are judged in cells, counted from the first sample
 _LEAST_CELL_FRAMES = 16
 
@@ -48,7 +46,7 @@ class Intake:
         cell = max(rate // _CELLS_PER_S, _LEAST_CELL_FRAMES)
         resampler = _Resampler(rate, self._sample_rate, channels)
         # Upsampling makes a block grow, so it gets smaller bites.
-        bite = max(cell, MOST_BITE_SAMPLES // channels * min(rate, self._sample_rate) // self._sample_rate)
+        bite = max(cell, _MOST_BITE_SAMPLES // channels * min(rate, self._sample_rate) // self._sample_rate)
         for samples, last in _in_whole_cells(blocks, cell, bite):
             edges = np.arange(max(1, samples.shape[1] // cell) + 1) * cell
             edges[-1] = samples.shape[1]

@@ -44,13 +44,15 @@ def _usable_seconds(run: Run) -> Floats:
     return np.where(samples >= int(SHORTEST_S * rate), samples / rate, 0).astype(np.float32)
 
 
+def _live_channels(seconds: Floats) -> list[int]:
+    return [*np.flatnonzero(seconds.any(axis=1)).tolist()]
+
+
 def embed_windows(embedder: Embedder, pieces: Iterable[Floats]) -> Iterator[tuple[int, Floats, dict[str, Floats]]]:
     """For each run of each live channel: its first window's number, and each window's seconds and embeddings."""
     for run in cut_runs(pieces, embedder.grid, embedder.context):
         seconds = _usable_seconds(run)
-        for group, embeddings in embedder.by_group(
-            run.audio, run.windows, np.flatnonzero(seconds.any(axis=1)).tolist()
-        ):
+        for group, embeddings in embedder.by_group(run.audio, run.windows, _live_channels(seconds)):
             for index, channel in enumerate(group):
                 own = {name: rows[index] for name, rows in embeddings.items()}
                 yield run.start_s // embedder.grid.step_s, seconds[channel], own
@@ -58,7 +60,7 @@ def embed_windows(embedder: Embedder, pieces: Iterable[Floats]) -> Iterator[tupl
 
 def score_run(model: Model, run: Run) -> ScoredWindows:
     analysed_s = _usable_seconds(run)
-    raw, embeddings = model.raw_outputs(run.audio, run.windows, np.flatnonzero(analysed_s.any(axis=1)).tolist())
+    raw, embeddings = model.raw_outputs(run.audio, run.windows, _live_channels(analysed_s))
     subsystems = model.fusion.calibrate(raw)
     fused = model.fusion.fuse(subsystems)
     analysed_s[np.isnan(fused[..., 0])] = 0

@@ -93,7 +93,7 @@ class Sampler:
             extend = rng.random() < chances.extend
             samples, target = self._excerpt(rng, clip, extend=extend, whiten=bury), clip.target
         samples = self._recorded(rng, self._mixed(rng, samples, kind, bury=bury))
-        if chances.trim and rng.random() < chances.trim:
+        if rng.random() < chances.trim:
             samples = effects.trimmed(samples, int(rng.uniform(*_TRIMMED_S) * self._grid.sample_rate))
         return samples, target
 
