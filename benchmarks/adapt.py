@@ -20,7 +20,7 @@ from numpy.random import Generator
 
 import earbone
 from common import command
-from earbone_trainer.examples.generated import harmonics, rms, smooth_curve
+from earbone_trainer.augmentation.generated import harmonics, rms, smooth_curve
 
 RATE, CLIP_S, NEW = 16_000, 6, 200
 ORCA = earbone.load("orca")

@@ -15,6 +15,7 @@ from spafe.features.rplp import plp, rplp
 from threadpoolctl import threadpool_limits
 
 from earbone.frontends.chain import Frames
+from earbone_trainer.fitting.front_ends import build_front_ends
 from earbone_trainer.recipes.loading import load_recipe
 
 RATE = 16_000
@@ -46,8 +47,7 @@ if __name__ == "__main__":
     print("| Front end | Earbone | Reference | Times as fast |\n| --- | --- | --- | --- |")
     with threadpool_limits(1):
         for recipe, name, source, reference in ROWS:
-            ours, theirs = (
-                milliseconds(partial(compute, load_recipe(recipe).built_front_ends, name)),
-                milliseconds(reference),
-            )
+            loaded = load_recipe(recipe)
+            ours = milliseconds(partial(compute, build_front_ends(loaded.front_ends, loaded.grid), name))
+            theirs = milliseconds(reference)
             print(f"| `{name}` | {ours:.1f} ms | {source}, {theirs:.0f} ms | {theirs / ours:.0f} |")

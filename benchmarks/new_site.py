@@ -29,24 +29,24 @@ import scipy.stats
 import soundfile
 import soxr
 
-from earbone.audio.decode import decode
 from earbone.bundle.store import Store
 from earbone.model import Model
 from earbone.parallel import ordered_map, usable_cores
 from earbone.predictor import Predictor
 from earbone_trainer.adapting.budget import Rate
+from earbone_trainer.augmentation import effects
+from earbone_trainer.augmentation.generated import rms
 from earbone_trainer.cache import Cache
 from earbone_trainer.corpus.clips import Clip
-from earbone_trainer.corpus.prepare import prepare
-from earbone_trainer.corpus.rows import Source
+from earbone_trainer.corpus.rows import CorpusSource
 from earbone_trainer.corpus.splits import by_split
-from earbone_trainer.examples import effects
-from earbone_trainer.examples.generated import rms
-from earbone_trainer.fit import draft_bundle, fit_bundle, tuning_folds
+from earbone_trainer.evaluation.metrics import auc
+from earbone_trainer.fitting.bundle import draft_bundle, fit_bundle, tuning_folds
 from earbone_trainer.fitting.model import fit_model
+from earbone_trainer.fitting.preparing import prepare
 from earbone_trainer.recipes.loading import load_recipe
-from earbone_trainer.reporting.card import load_about
-from earbone_trainer.reporting.metrics import auc
+from earbone_trainer.reporting.card import load_about, model_card
+from sounds import loudest, read, rows_of
 
 RATE = 16_000
 SHORTEST_S, LONGEST_S = 0.15, 30  # of clips that are changed; a shorter one could not be scored when sped up
@@ -67,30 +67,12 @@ class Sound(NamedTuple):
     predictor: Predictor
 
 
-def read(path: Path) -> np.ndarray:
-    blocks = [block for block in decode(path) if hasattr(block, "samples")]
-    samples = np.nan_to_num(np.concatenate([block.samples[0] for block in blocks]))
-    return soxr.resample(samples, blocks[0].sample_rate, RATE)
-
-
-def rows_of(corpus: Path) -> dict[Path, dict[str, str]]:
-    with (corpus / "labels.csv").open(newline="") as file:
-        return {(corpus / row["file"]).resolve(): row for row in csv.DictReader(file)}
-
-
 def through(suffix: str, samples: np.ndarray) -> np.ndarray:
     with tempfile.TemporaryDirectory() as folder:
         plain, coded = Path(folder, "a.wav"), Path(folder, f"a.{suffix}")
         soundfile.write(plain, 0.5 * samples / np.abs(samples).max(), RATE)
         subprocess.run(["ffmpeg", "-nostdin", "-v", "error", "-i", plain, "-b:a", "32k", coded], check=True)
         return read(coded)
-
-
-def loudest(seconds: float, samples: np.ndarray) -> np.ndarray:
-    """By the power of its differences, which plays down rumble."""
-    length = min(int(seconds * RATE), len(samples) - 1)
-    energy = np.r_[0, np.cumsum(np.diff(samples) ** 2, dtype=np.float64)]
-    return samples[np.argmax(energy[length:] - energy[:-length]) :][:length]
 
 
 def echoing(samples: np.ndarray) -> np.ndarray:
@@ -135,7 +117,7 @@ def row(name: str, sounds: list[Sound], change: Callable[[np.ndarray], np.ndarra
         np.array(list(ordered_map(score, sounds, usable_cores()))),
         np.array([s.kind == "orca" for s in sounds]),
     )
-    flagged, members = scores >= sounds[0].predictor.manifest.model.threshold, defaultdict(list)
+    flagged, members = scores >= sounds[0].predictor.manifest.model.target.threshold, defaultdict(list)
     for index, sound in enumerate(sounds):
         members[sound.group].append(index)
 
@@ -230,24 +212,25 @@ def main(data: Path, settings: list[str], save: Path | None) -> None:
     recipe = load_recipe("orca", [f"tuning.fold_groups={COLLECTIONS}", "tuning.refit_with_devel=true", *settings], [])
     with tempfile.TemporaryDirectory() as scratch:
         write_table(data, Path(scratch, "labels.csv"))
-        recipe, corpus = prepare(recipe, Source(Path(scratch)), cache)
+        recipe, corpus = prepare(recipe, CorpusSource(Path(scratch)), cache)
         rows = rows_of(Path(scratch))
     splits = by_split(corpus.clips, corpus.target, recipe.seed)
-    folds = tuning_folds(recipe, splits["train"], corpus.target)
-    fit = fit_model(recipe, corpus.target, splits["train"], folds, cache)
-    bundle = draft_bundle(recipe, corpus, fit, splits["train"])
+    folds = tuning_folds(recipe, splits.train, corpus.target)
+    fit = fit_model(recipe, corpus.target, splits.train, folds, cache)
+    bundle = draft_bundle(recipe, corpus, fit.model, splits.train)
 
     def sounds_of(clips: list[Clip], model: Model) -> list[Sound]:
         predictor = Predictor(bundle.model_copy(update={"model": model}))
         return [Sound(read(clip.row.path), rows[clip.row.path]["sound"], clip.group, predictor) for clip in clips]
 
     by_fold = [sounds_of(fold.held_out, model) for fold, model in zip(folds, fit.fold_models(), strict=True)]
-    figures = "\n".join(report(data, by_fold, sounds_of(splits["devel"], fit.model)))
-    print(f"The threshold is {fit.model.threshold}.\n\n{figures}", flush=True)
+    figures = "\n".join(report(data, by_fold, sounds_of(splits.devel, fit.model)))
+    print(f"The threshold is {fit.model.target.threshold}.\n\n{figures}", flush=True)
     if save:
         about = load_about(ABOUT)
-        outcome = fit_bundle(recipe, corpus, about.model_copy(update={"trials": f"{about.trials}\n{figures}"}), cache)
-        Store(save).add(outcome.manifest, outcome.card)
+        about = about.model_copy(update={"trials": f"{about.trials}\n{figures}"})
+        outcome = fit_bundle(recipe, corpus, about.terms, cache)
+        Store(save).add(outcome.manifest, model_card(outcome.manifest, about, outcome.fitted_on))
         print(f"\nSaved {save / 'orca' / outcome.manifest.version}")
 
 

@@ -37,7 +37,7 @@ def through(path: Path, suffix: str) -> float:
 if __name__ == "__main__":
     data = Path(sys.argv[1])
     devel = files_of(data / "orca", "devel")
-    usual, threshold = np.array([ORCA.predict(path).score for path in devel]), ORCA.manifest.model.threshold
+    usual, threshold = np.array([ORCA.predict(path).score for path in devel]), ORCA.manifest.model.target.threshold
     changes = {"29 dB quieter": [quieter(path) for path in devel]}
     changes |= {suffix: [through(path, suffix) for path in devel] for suffix in ("mp3", "m4a", "opus")}
     for name, scores in changes.items():

@@ -12,8 +12,8 @@ from typer.main import get_command
 from earbone.bundle.store import Store
 from earbone_service import cli as service_cli
 from earbone_service.api.server import create_app
+from earbone_service.api.settings import Settings
 from earbone_service.api.stream import StreamQuery
-from earbone_service.settings import Settings
 from earbone_trainer import cli as trainer_cli
 
 PAGE = Path(__file__).with_name("reference.md")
@@ -46,7 +46,7 @@ def command_sections() -> Iterator[str]:
         for part in command.params:
             words = [*part.opts * (part.param_type_name == "option"), part.metavar]
             meaning = [part.help, part.envvar and f"Or `{part.envvar}`."]
-            if not part.hidden and (part.help or part.metavar not in arguments):
+            if part.help or part.metavar not in arguments:
                 default = "Required" if part.required else part.default
                 rows.append((" ".join(filter(None, words)), default, " ".join(filter(None, meaning))))
         yield from (f"### `{' '.join([name, *arguments])}`", command.help, table(rows))

@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
-from earbone_trainer.example_data import SAMPLE_RATE, call
-from earbone_trainer.examples.generated import coloured_noise
+from earbone_trainer.augmentation.generated import coloured_noise
+from earbone_trainer.commands.example_data import SAMPLE_RATE, call
 
 rng = np.random.default_rng(0)
 channels = np.stack([coloured_noise(rng, 15 * SAMPLE_RATE) for _ in range(2)])

@@ -40,10 +40,10 @@ def real_data():
 @pytest.fixture(scope="session")
 def corpora(tmp_path_factory):
     """The synthetic example corpus of each task."""
-    from earbone_trainer.example_data import write_example_corpus
+    from earbone_trainer.commands.example_data import write_example_corpus
 
     folder = tmp_path_factory.mktemp("corpora")
-    for task in ("orca", "cold", "sleepiness"):
+    for task in ("orca", "cold", "sleepiness", "events"):
         write_example_corpus(task, folder / task)
     return folder
 

@@ -7,20 +7,26 @@ import os
 import socket
 import subprocess
 import sys
+import threading
 import time
 from contextlib import contextmanager
 from functools import cache
+from http.server import ThreadingHTTPServer
+from itertools import islice
 from pathlib import Path
 
 import av
 import httpx
 import numpy as np
 import soundfile
+from websockets import ConnectionClosedOK
+from websockets.sync.client import connect
 
 import earbone
 
 ROOT = Path(__file__).parent.parent
 EXAMPLE = ROOT / "examples" / "synthetic-orca.flac"
+FIRST_ORCA = "20270104-e4b121e1"  # it stays in every release, whichever bundle is the default
 RATE = 16_000
 
 
@@ -129,6 +135,29 @@ def reviewing(folder, *options):
             process.kill()  # so every test is one of a crash too
 
 
+@contextmanager
+def web(handler):
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as site:
+        threading.Thread(target=site.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{site.server_port}"
+        site.shutdown()
+
+
+def stream(client, query, chunks, **options):
+    with connect(
+        f"ws://127.0.0.1:{client.base_url.port}/stream/{query}", proxy=None, max_queue=None, **options
+    ) as socket:
+        messages = [json.loads(socket.recv())]
+        for chunk in chunks if messages[0]["type"] == "ready" else []:
+            socket.send(chunk)
+        while messages[-1]["type"] != "error":
+            try:
+                messages.append(json.loads(socket.recv()))
+            except ConnectionClosedOK:
+                break
+        return messages
+
+
 def table(path):
     with open(path, newline="", encoding="utf-8") as file:
         return list(csv.DictReader(file))
@@ -136,15 +165,19 @@ def table(path):
 
 @cache
 def squeaky(count, seed):
-    """Noise with a squeak every 10 s, each of which the shipped bundle takes for a call."""
-    rng, orca, pieces = np.random.default_rng(seed), earbone.load("orca"), []
-    arch = np.sin(np.linspace(0, np.pi, RATE // 2))
-    while len(pieces) < count:
-        wobble = np.interp(np.linspace(0, 20, len(arch)), range(21), rng.normal(size=21))
-        phase = 2 * np.pi * np.cumsum(rng.uniform(900, 1100) * (1 + 0.15 * arch + 0.03 * wobble)) / RATE
-        piece = noise(10, seed=rng.integers(2**32))
-        piece[5 * RATE :][: len(arch)] += (
-            0.01 * arch**0.5 * sum(rng.lognormal(0, 0.4) * np.sin(n * phase) for n in range(1, 6))
-        )
-        pieces += [piece] * (orca.predict(piece, RATE).score > orca.manifest.model.threshold + 0.03)
+    """Noise with a squeak every 10 s, each of which the bundle of release 0.1.0 takes for a call."""
+    rng, first_orca = np.random.default_rng(seed), earbone.load("orca", FIRST_ORCA)
+    tries = (_squeak(rng) for _ in range(100 * count))
+    pieces = list(islice((piece for piece in tries if first_orca.predict(piece, RATE).score > 0.74), count))
+    assert len(pieces) == count
     return np.concatenate(pieces)
+
+
+def _squeak(rng):
+    arch = np.sin(np.linspace(0, np.pi, RATE // 2))
+    wobble = np.interp(np.linspace(0, 20, len(arch)), range(21), rng.normal(size=21))
+    phase = 2 * np.pi * np.cumsum(rng.uniform(900, 1100) * (1 + 0.15 * arch + 0.03 * wobble)) / RATE
+    piece = noise(10, seed=rng.integers(2**32))
+    partials = sum(rng.lognormal(0, 0.4) * np.sin(n * phase) for n in range(1, 6))
+    piece[5 * RATE :][: len(arch)] += 0.01 * arch**0.5 * partials
+    return piece

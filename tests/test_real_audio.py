@@ -7,7 +7,7 @@ from support import run
 
 def test_the_shipped_bundle_knows_devel_and_says_that_it_has_heard_it(orca, real_data):
     found = json.loads(run("earbone-train", "evaluate", "orca", "--data", real_data / "orca", "--json").stdout)
-    assert "flattered" in found["description"]
+    assert "optimistic" in found["description"]
     assert found["fused"]["auc"]["value"] > orca.manifest.metrics["devel"].fused["auc"].value
 
 

@@ -1,18 +1,22 @@
 """What users stored with a release must open in every later one. Never make the files in released/ again."""
 
 import shutil
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
 
 import pytest
 
 import earbone
-from earbone_service.clock import NameClock
-from earbone_service.scan.archive import Recording
-from earbone_service.scan.export import View, export
-from earbone_service.scan.ledger import open_ledger
-from support import ROOT, noise, reviewing, run, table, window_scores
+from earbone_service.scan.export import ExportOptions, export
+from earbone_service.storage.database import open_locked
+from earbone_service.storage.scans import open_scan
+from earbone_service.timeline.clock import NameClock
+from support import FIRST_ORCA, ROOT, noise, reviewing, run, table, window_scores
 
 RELEASE = ROOT / "tests" / "released" / "0.1.0"
-SHIPPED = ["20270104-e4b121e1"]
+SHIPPED = [FIRST_ORCA]
 
 
 @pytest.fixture
@@ -32,12 +36,50 @@ def test_a_bundle_gives_the_scores_that_it_gave(stored):
 
 def test_a_scan_gives_the_tables_that_it_gave(stored, tmp_path):
     model = earbone.load("tiny", models=stored / "models").manifest.model
-    with open_ledger(stored / "scan") as ledger:
-        recordings = [Recording(path, 0, "") for path in ledger.paths()]
-        export(ledger, recordings, model, View(ledger.settings["threshold"], 600, NameClock.of(None, None)), tmp_path)
+    for _ in ("migrates it", "finds it migrated"):
+        with open_scan(stored / "scan") as scan:
+            target = model.target.with_threshold(scan.settings["threshold"])
+            export(scan, scan.paths(), model, ExportOptions(target, 600, NameClock.of(None, None)), tmp_path)
     for name in ("events.csv", "files.csv", "bouts.csv", "presence.csv"):
         then, now = table(RELEASE / "scan" / name), table(tmp_path / name)
         assert then and all(old.items() <= new.items() for old, new in zip(then, now, strict=True))
+
+
+def contents(path):
+    with closing(sqlite3.connect(path)) as database:
+        return database.execute("PRAGMA user_version").fetchone()[0], list(database.iterdump())
+
+
+def test_a_migration_that_fails_or_is_killed_leaves_the_old_file_whole(stored):
+    path = stored / "scan" / "scan.sqlite"
+    before = contents(path)
+    harm = ["PRAGMA cache_size = 1", "ALTER TABLE files ADD COLUMN x", "UPDATE files SET windows = zeroblob(500000)"]
+    with pytest.raises(sqlite3.OperationalError):
+        open_locked(path, "scan", [[], harm, ["NOT SQL"]])
+    assert contents(path) == before
+
+    script = f"""
+import os, pathlib
+from earbone_service.storage.database import open_locked
+def statements():
+    yield from {harm!r}
+    os.kill(os.getpid(), 9)
+open_locked(pathlib.Path({str(path)!r}), "scan", [[], statements()])
+"""
+    assert subprocess.run([sys.executable, "-c", script]).returncode == -9
+    assert path.stat().st_size > 500_000  # so the kill came after pages were written
+    assert contents(path) == before
+    with open_scan(stored / "scan") as scan:
+        assert all(scan.get(name).classes == 1 for name in scan.paths())
+    assert (before[0], contents(path)[0]) == (1, 2)
+
+
+def test_a_newer_format_is_refused_and_left_as_it_is(stored):
+    path = stored / "scan" / "scan.sqlite"
+    with closing(sqlite3.connect(path)) as database:
+        database.execute("PRAGMA user_version = 99")
+    assert "format 99" in run("earbone", "review", stored / "scan", status=1).stderr
+    assert contents(path)[0] == 99
 
 
 def test_a_review_keeps_its_labels_and_they_still_adapt_the_bundle(stored):

@@ -22,6 +22,8 @@ ModelsOption = Annotated[
 DEFAULT_MODELS = Path("models")
 Task = Annotated[str, typer.Argument(metavar="TASK")]
 VersionOption = Annotated[str | None, typer.Option("--version", help="By default the active one.")]
+THRESHOLD_HELP = "From 0 to 1. By default the bundle's own. For one class of many, give LABEL=NUMBER, and repeat it."
+ThresholdOption = Annotated[list[str] | None, typer.Option("--threshold", metavar="T", help=THRESHOLD_HELP)]
 
 
 def _print_release(wanted: bool) -> None:

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
+from pydantic import model_validator
 
 from earbone.backends import BackEnd
 from earbone.blas import one_blas_thread
@@ -14,7 +15,7 @@ from earbone.frontends.chain import Frames, whole_context
 from earbone.fusion import Fusion
 from earbone.grid import Grid, Windows
 from earbone.parts import Context, Floats, Part
-from earbone.target import Target
+from earbone.target import EventTarget, Target, Threshold
 
 Scope = Literal["events", "clip"]
 
@@ -53,8 +54,9 @@ class Embedder(Part):
         """
         for start in range(0, len(live), self.channels):
             group = live[start : start + self.channels]
-            heard = audio[group[0], None] if self.channels == 1 else audio[np.resize(group, self.channels)]
-            yield group, {name: rows[: len(group)] for name, rows in self(heard, windows).items()}
+            channels = audio[group[0], None] if self.channels == 1 else audio[np.resize(group, self.channels)]
+            embeddings = self(channels, windows)
+            yield group, {name: rows[: len(group)] for name, rows in embeddings.items()}
 
 
 class Subsystem(Part):
@@ -68,9 +70,22 @@ class Model(Part):
     embedder: Embedder
     subsystems: dict[str, Subsystem]
     fusion: Fusion
-    threshold: float | None
     band_hz: float
     """What most of its training audio reached. Audio that does not gets a notice."""
+
+    @model_validator(mode="after")
+    def _can_detect(self) -> Self:
+        if self.scope == "events" and self.event_target is None:
+            raise ValueError("events need a target with thresholds")
+        return self
+
+    @property
+    def event_target(self) -> EventTarget | None:
+        """None if it scores whole clips."""
+        return self.target if self.scope == "events" and isinstance(self.target, EventTarget) else None
+
+    def with_threshold(self, threshold: Threshold) -> Self:
+        return self.model_copy(update={"target": self.target.with_threshold(threshold)})
 
     @cached_property
     def main_encoder(self) -> str:

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, PlainSerializer, PlainValidator, SerializationInfo, ValidationInfo
 
 Floats = NDArray[np.float32]
+Doubles = NDArray[np.float64]
 
 
 class Part(BaseModel):

@@ -3,7 +3,7 @@
 from pydantic import BaseModel, Field
 
 
-def _absent(value: object) -> bool:
+def is_none(value: object) -> bool:
     return value is None
 
 
@@ -22,12 +22,16 @@ class Event(BaseModel):
     end_s: float
     score: float = Field(description="That of the event's best window.")
     channel: int = Field(description="The channel on which it scored highest.")
+    label: str = Field(description="Its class. Events of different classes may overlap.")
 
 
 class WindowScore(BaseModel):
     start_s: float
     end_s: float
     score: float | None = Field(description="Null if the window was not analysed.")
+    probabilities: dict[str, float] | None = Field(
+        None, exclude_if=is_none, description="Every class's, if the result has `probabilities`."
+    )
 
 
 class AudioSummary(BaseModel):
@@ -51,13 +55,16 @@ class Result(BaseModel):
         "For a task with events it is that of the best window and channel."
     )
     label: str | None = Field(description="Null if the task predicts a value.")
-    threshold: float | None = Field(description="Null unless the task has two classes.")
+    threshold: float | None = Field(description="That of `score`. Null for a value, or for one of many classes.")
+    thresholds: dict[str, float] | None = Field(
+        None, exclude_if=is_none, description="Every class's. Only for events of many classes."
+    )
     probabilities: dict[str, float] | None = Field(
-        None, exclude_if=_absent, description="Only with more than two classes."
+        None, exclude_if=is_none, description="Only with many classes. For events, those of each class's best window."
     )
     subsystems: dict[str, SubsystemScore]
     channels: list[ChannelScore]
     events: list[Event] = Field(description="Empty for a task that scores whole clips.")
-    windows: list[WindowScore] | None = Field(None, exclude_if=_absent, description="Only on request.")
+    windows: list[WindowScore] | None = Field(None, exclude_if=is_none, description="Only on request.")
     audio: AudioSummary
     notices: list[Notice]

@@ -2,23 +2,31 @@
 
 from datetime import datetime
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
 import earbone
-from earbone.command import DEFAULT_MODELS, Command, ModelsOption, Task, VersionOption
+from earbone.command import DEFAULT_MODELS, Command, ModelsOption, Task, ThresholdOption, VersionOption
 from earbone.parallel import usable_cores
-from earbone_service import models_cli
-from earbone_service.format_names import Format
+from earbone_service.commands.models import app as models_app
+from earbone_service.formats.names import Format
+
+if TYPE_CHECKING:
+    from earbone.predictor import Predictor
 
 app = Command("Score audio for orca activity, a cold or sleepiness.")
-app.add_typer(models_cli.app, name="models")
+app.add_typer(models_app, name="models")
 
-Threshold = Annotated[float | None, Option(help="From 0 to 1. By default the bundle's own.")]
 Windows = Annotated[bool, Option("--windows", help="Give each window's score too.")]
 BoutGap = Annotated[float, Option(min=0, metavar="SECONDS", help="Events this close together are one bout.")]
 _BOUT_GAP_S = 600
+
+
+def _load(task: str, version: str | None, models: Path, threshold: list[str] | None) -> "Predictor":
+    from earbone.target import parse_threshold
+
+    return earbone.load(task, version, models=models).with_threshold(parse_threshold(threshold))
 
 
 @app.command()
@@ -39,19 +47,17 @@ def predict(
     files: Annotated[list[str], Argument(metavar="FILE...", help="Audio files, or - for standard input.")],
     form: Annotated[Format, Option("--format", help=f"One of {', '.join(Format)}.")] = Format.TABLE,
     windows: Windows = False,
-    threshold: Threshold = None,
+    threshold: ThresholdOption = None,
     plot: Annotated[Path | None, Option(metavar="FILE.png", help="Draw the spectrogram, scores and events.")] = None,
     version: VersionOption = None,
     threads: Annotated[int | None, Option(min=1, metavar="N", help="By default one for each core.")] = None,
     models: ModelsOption = DEFAULT_MODELS,
 ) -> None:
     """Score audio files. If one is refused the others go on, and the exit status is 1."""
-    from earbone_service.batch import print_predictions
+    from earbone_service.commands.predict import print_predictions
 
-    predictor = earbone.load(task, version, models=models)
-    if not print_predictions(
-        predictor, files, form, threshold, threads or usable_cores(), windows=windows, picture=plot
-    ):
+    predictor = _load(task, version, models, threshold)
+    if not print_predictions(predictor, files, form, threads or usable_cores(), windows=windows, png=plot):
         raise Exit(1)
 
 
@@ -62,7 +68,7 @@ def scan(
     out: Annotated[Path, Option(metavar="DIR", help="For the result. Name it again to resume.")],
     workers: Annotated[int | None, Option(min=1, metavar="N", help="By default one for each core.")] = None,
     scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
-    threshold: Threshold = None,
+    threshold: ThresholdOption = None,
     bout_gap: BoutGap = _BOUT_GAP_S,
     timezone: Annotated[str | None, Option(metavar="ZONE", help="Of times in file names that state none.")] = None,
     time_pattern: Annotated[str | None, Option(metavar="PATTERN", help="Such as %Y-%m-%d_%H%M.")] = None,
@@ -71,13 +77,13 @@ def scan(
 ) -> None:
     """Find the events in an archive. Only new and changed files are scored."""
     from earbone.bundle.store import Store
-    from earbone_service.clock import NameClock
     from earbone_service.scan import run
-    from earbone_service.scan.export import View
+    from earbone_service.scan.export import ExportOptions
+    from earbone_service.timeline.clock import NameClock
 
-    predictor = earbone.load(task, version, models=models)
-    view = View(predictor.event_threshold(threshold), bout_gap, NameClock.of(time_pattern, timezone))
-    run.scan(predictor, Store(models), source, out, view, workers or usable_cores(), scheduler)
+    predictor = _load(task, version, models, threshold)
+    options = ExportOptions(predictor.require_events(), bout_gap, NameClock.of(time_pattern, timezone))
+    run.scan(predictor.manifest, Store(models), source, out, options, workers or usable_cores(), scheduler)
 
 
 @app.command()
@@ -102,7 +108,7 @@ def listen(
         str | None, Option(metavar="URL", envvar="EARBONE_WEBHOOK", help="Gets a POST as each bout starts.")
     ] = None,
     clips: Annotated[Path | None, Option(metavar="DIR", help="Save each event's audio here.")] = None,
-    threshold: Threshold = None,
+    threshold: ThresholdOption = None,
     bout_gap: BoutGap = _BOUT_GAP_S,
     dead_after: Annotated[float, Option(min=1, metavar="SECONDS", help="Without sound, the stream is dead.")] = 30,
     windows: Windows = False,
@@ -119,8 +125,6 @@ def listen(
     from earbone_service.live.listen import Options, print_events
     from earbone_service.live.sources import open_source
 
-    predictor = earbone.load(task, version, models=models)
-    options = Options(
-        predictor.event_threshold(threshold), bout_gap, dead_after, windows, clips, start.timestamp() if start else None
-    )
+    predictor = _load(task, version, models, threshold)
+    options = Options(bout_gap, dead_after, windows, clips, start.timestamp() if start else None)
     print_events(predictor, open_source(source, rate, channels), options, webhook)

@@ -4,6 +4,7 @@ import platform
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -41,7 +42,7 @@ def test_an_edited_number_is_noticed_and_other_indentation_is_not(store, add_ver
     path = add_version("v1")
     edit_manifest(path, lambda document: None)
     assert store.load("orca", "v1").version == "v1"
-    edit_manifest(path, lambda document: document["model"].update(threshold=0.123))
+    edit_manifest(path, lambda document: document["model"]["target"].update(threshold=0.123))
     with pytest.raises(BundleError, match="digest"):
         store.load("orca", "v1")
 
@@ -86,6 +87,17 @@ def test_a_damaged_bundle_cannot_be_chosen(orca, store, add_version):
 def test_names_are_not_paths(store, task, version):
     with pytest.raises(NotFoundError):
         store.load(task, version)
+
+
+def test_two_trainers_may_store_the_same_bundle_at_once(orca, store):
+    manifest = orca.manifest.model_copy(update={"task": "mine"})
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(store.add, [manifest] * 2, ["A card"] * 2))
+    store.add(manifest, "A card")
+    assert sorted(os.listdir(store.root / "mine")) == sorted(["ACTIVE", manifest.version])
+    with pytest.raises(BundleError, match="Cannot write"):
+        store.add(manifest.model_copy(update={"terms": "Other terms"}), "A card")
+    assert store.load("mine").terms == manifest.terms
 
 
 def test_a_full_disk_leaves_nothing_behind(store, add_version, monkeypatch):

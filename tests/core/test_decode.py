@@ -194,7 +194,14 @@ def test_skipping_leaves_the_rest_in_its_place(container, skip_s):
     )
     assert np.array_equal(skipped[:, int(skip_s * RATE) :], whole[:, int(skip_s * RATE) :])
     assert skipped.shape == whole.shape
-    assert np.isnan(skipped[:, : int(min(skip_s - 2, 10) * RATE)]).all() or container == "AIFF" or skip_s < 2
+
+
+@pytest.mark.parametrize("container", ["WAV", "FLAC"])
+def test_what_is_skipped_comes_as_a_gap_and_is_not_decoded(container):
+    first, *rest = decode(io.BytesIO(written(example() / 30, container=container)), skip_s=11.37)
+    assert first.is_gap and 10 < first.duration_s <= 11.37
+    assert np.isnan(first.samples).all()
+    assert rest and not any(block.is_gap for block in rest)
 
 
 def test_a_missing_file_is_named(orca, tmp_path):

@@ -15,16 +15,18 @@ from earbone.frontends.base import present
 from earbone.frontends.chain import Frames
 from earbone.frontends.plp import levinson, rasta_filter
 from earbone_trainer.fitting import filter_banks
+from earbone_trainer.fitting.front_ends import build_front_ends
 from earbone_trainer.recipes.loading import load_recipe
 from support import RATE, example, noise
 
 SIGNAL = example()[1, 5 * RATE : 8 * RATE]
 RECIPES = {name: load_recipe(name) for name in ("orca", "orca-2019", "sleepiness-2019", "cold-2017")}
+FRONT_ENDS = {name: build_front_ends(recipe.front_ends, recipe.grid) for name, recipe in RECIPES.items()}
 
 
 def frames(recipe, name, samples=SIGNAL):
     """(frames, bins), without the missing ones."""
-    return present(Frames(RECIPES[recipe].built_front_ends, RECIPES[recipe].grid.into_seconds(samples[None]))[name][0])
+    return present(Frames(FRONT_ENDS[recipe], RECIPES[recipe].grid.into_seconds(samples[None]))[name][0])
 
 
 def correlation(one, other):
@@ -170,9 +172,7 @@ def test_levinson_is_scipys():
 
 def test_plp_is_the_all_pole_fit_to_the_loudness_spectrum():
     bark = frames("sleepiness-2019", "bark").astype(float)
-    loudness = (
-        bark[150] / bark.mean() * RECIPES["sleepiness-2019"].built_front_ends["plp-cepstrum-static"].equal_loudness
-    ) ** 0.33
+    loudness = (bark[150] / bark.mean() * FRONT_ENDS["sleepiness-2019"]["plp-cepstrum-static"].equal_loudness) ** 0.33
     loudness[[0, -1]] = loudness[[1, -2]]
     lags = scipy.fft.irfft(loudness)[:20]
     polynomial = np.r_[1, -scipy.linalg.solve_toeplitz(lags[:-1], lags[1:])]
@@ -186,11 +186,7 @@ def test_plp_is_the_all_pole_fit_to_the_loudness_spectrum():
 
 
 def test_group_delay_is_scipys_when_it_is_not_modified():
-    plain = (
-        RECIPES["sleepiness-2019"]
-        .built_front_ends["group-delay"]
-        .model_copy(update={"alpha": 1, "gamma": 1, "lifter": 513})
-    )
+    plain = FRONT_ENDS["sleepiness-2019"]["group-delay"].model_copy(update={"alpha": 1, "gamma": 1, "lifter": 513})
     samples = (SIGNAL[:RATE] - SIGNAL[:RATE].mean()) / SIGNAL[:RATE].std()
     _, expected = scipy.signal.group_delay((samples[80:480] * plain.window, 1), np.linspace(0, np.pi, 513))
     np.testing.assert_allclose(plain(samples[None, None])[0, 0, 2], expected, rtol=0.02, atol=0.5)

@@ -9,7 +9,9 @@ from hypothesis import strategies as st
 
 from earbone import AudioError, ParameterError
 from earbone.audio.blocks import Block, Limits
-from earbone.audio.intake import Intake
+from earbone.audio.check import Span, check
+from earbone.audio.health import Health
+from earbone.audio.resample import resample
 from earbone.errors import LimitError
 from earbone.scoring.runs import cut_runs
 from earbone.scoring.windows import score_run
@@ -20,7 +22,7 @@ def test_a_call_becomes_one_event_on_its_channel(orca):
     result = orca.predict(example(), RATE)
     (event,) = result.events
     assert 3 <= event.start_s <= 6 and 7.5 <= event.end_s <= 11
-    assert (event.channel, event.score, result.label) == (2, result.score, "orca")
+    assert (event.channel, event.score, event.label, result.label) == (2, result.score, "orca", "orca")
     assert result.channels[0].score < 0.5 < result.threshold < result.channels[1].score == result.score
     assert sum(part.weight for part in result.subsystems.values()) == pytest.approx(1)
 
@@ -176,7 +178,18 @@ def test_an_endless_stream_is_stopped_at_the_limit():
             yield Block(np.zeros((1, RATE), np.float32), RATE)
 
     with pytest.raises(LimitError, match="60 s"):
-        list(Intake(RATE, Limits(duration_s=60)).conform(endless()))
+        list(check(endless(), Health(), Limits(duration_s=60)))
+
+
+def test_checking_and_resampling_are_steps_of_their_own():
+    samples = noise(2, 48_000)[None]
+    samples[:, 48_000:72_000] = np.nan
+    checked = list(check([Block(samples, 48_000)], Health()))
+    assert np.array_equal(np.concatenate([block.samples for block in checked], axis=1), np.nan_to_num(samples))
+    assert [span for block in checked for span in block.unusable] == [Span(0, 48_000, 72_000)]
+    expected = soxr.resample(np.nan_to_num(samples[0]), 48_000, RATE)
+    expected[RATE : RATE + RATE // 2] = np.nan
+    np.testing.assert_allclose(np.concatenate(list(resample(checked, RATE)), axis=1)[0], expected, atol=1e-7)
 
 
 def test_blocks_are_not_kept(orca):

@@ -7,9 +7,8 @@ from importlib.metadata import version
 
 import pytest
 
-from earbone_trainer.corpus.annotations import Names
 from earbone_trainer.corpus.layouts import read_listing
-from earbone_trainer.corpus.rows import Source
+from earbone_trainer.corpus.rows import CorpusSource
 from support import EXAMPLE, executable, json_lines, noise, run, written
 
 
@@ -43,7 +42,7 @@ def test_exports_read_back_as_the_same_events(orca, tmp_path, form, table):
     files = ["=a.flac"] if form == "audacity" else ["=a.flac", "quiet.wav", "späck, b.flac"]
     text = run("earbone", "predict", "orca", *files, "--format", form, cwd=tmp_path).stdout
     (tmp_path / table).write_text(text)
-    listing, (event,) = read_listing(Source(tmp_path / table), Names("?", "?")), orca.predict(EXAMPLE).events
+    listing, (event,) = read_listing(CorpusSource(tmp_path / table)), orca.predict(EXAMPLE).events
     assert not listing.problems
     assert [(row.path.name, row.start_s, row.end_s, row.label) for row in listing.rows if not row.is_gap] == [
         (name, event.start_s, event.end_s, "orca") for name in files[::2]

@@ -5,12 +5,11 @@ import threading
 from contextlib import contextmanager
 from datetime import datetime
 from functools import partial
-from http.server import BaseHTTPRequestHandler, SimpleHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler, SimpleHTTPRequestHandler
 
 import numpy as np
 import pytest
 import soundfile
-from websockets import ConnectionClosedOK
 from websockets.sync.client import connect
 
 from earbone.audio.blocks import Block
@@ -27,6 +26,8 @@ from support import (
     json_lines,
     noise,
     server,
+    stream,
+    web,
     window_scores,
     written,
 )
@@ -65,14 +66,6 @@ def listening(source, *options):
             reader.join()
 
 
-@contextmanager
-def web(handler):
-    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as site:
-        threading.Thread(target=site.serve_forever, daemon=True).start()
-        yield f"http://127.0.0.1:{site.server_port}"
-        site.shutdown()
-
-
 @pytest.mark.parametrize("form", ["wav", "raw"])
 def test_standard_input_gives_the_scores_of_predict(orca, tmp_path, form):
     content, options = (written(PCM), []) if form == "wav" else (PCM.T.tobytes(), [f"--rate={RATE}", "--channels=2"])
@@ -83,7 +76,7 @@ def test_standard_input_gives_the_scores_of_predict(orca, tmp_path, form):
     np.testing.assert_allclose([m["score"] for m in of_type(messages, "window")], window_scores(expected), atol=1e-6)
     (start, end), (event,) = of_type(messages, "event_start", "event_end"), expected.events
     assert start["start"] == end["start"]
-    assert [seconds(end["start"]), seconds(end["end"]), end["score"], end["channel"]] == list(
+    assert [seconds(end["start"]), seconds(end["end"]), end["score"], end["channel"], end["label"]] == list(
         event.model_dump().values()
     )
     assert np.array_equal(
@@ -239,21 +232,6 @@ def test_the_clock_follows_ours_and_not_the_recorders(drift):
     for arrival in arrivals:
         clock.receive(arrival)
     assert clock.at(86_400) == pytest.approx(1e9 + 86_400 * (1 + drift), abs=0.2)  # uncorrected, it would be 17 s off
-
-
-def stream(client, query, chunks, **options):
-    with connect(
-        f"ws://127.0.0.1:{client.base_url.port}/stream/{query}", proxy=None, max_queue=None, **options
-    ) as socket:
-        messages = [json.loads(socket.recv())]
-        for chunk in chunks if messages[0]["type"] == "ready" else []:
-            socket.send(chunk)
-        while messages[-1]["type"] != "error":
-            try:
-                messages.append(json.loads(socket.recv()))
-            except ConnectionClosedOK:
-                break
-        return messages
 
 
 def test_the_websocket_gives_the_scores_of_predict(orca, tmp_path):

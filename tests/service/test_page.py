@@ -60,14 +60,19 @@ def test_a_recording_is_shown_played_and_exported(page, store, orca):
 
 
 def test_the_key_other_tasks_and_the_microphone(page, store, add_version):
-    add_version("1", task="sleepiness", scope="clip", target=Value(lowest=1, highest=9), threshold=None)
+    add_version("1", task="sleepiness", scope="clip", target=Value(lowest=1, highest=9))
     with server(store.root, api_key="secret") as client:
         assert {client.post(f"/page/orca/{route}", content=b"x").status_code for route in ("view", "result")} == {401}
         page.goto(str(client.base_url))
-        for key, outcome in (("wrong", "not this service's key"), ("secret", "")):
-            page.fill("#key", key)
-            page.press("#key", "Enter")
-            expect(page.locator("#message")).to_contain_text(outcome)
+        page.fill("#key", "wrong")
+        page.press("#key", "Enter")
+        expect(page.locator("#message")).to_contain_text("not this service's key")
+        expect(page.locator("#inputs")).to_be_hidden()
+        page.fill("#key", "secret")
+        page.press("#key", "Enter")
+        expect(page.locator("#choose")).to_be_enabled()
+        expect(page.locator("#unlock")).to_be_hidden()
+        expect(page.locator("#message")).to_be_empty()
         page.select_option("#task", "cold")
         expect(page.locator("#message")).to_contain_text("earbone-train fit cold")
         page.select_option("#task", "sleepiness")
@@ -85,7 +90,7 @@ def test_a_tone_is_drawn_at_its_time_and_pitch(minutes):
     spectrogram, quiet = Spectrogram(RATE), noise(10)[None]
     for start_s in range(0, 60 * minutes, 10):
         spectrogram.add(quiet + (start_s == 60 * minutes - 20) * np.sin(np.arange(10 * RATE) * 2 * np.pi * 3030 / RATE))
-    picture = spectrogram.picture()
+    picture = spectrogram.image()
     columns, rows = np.nonzero(picture.cells() == 255)
     assert len(picture.cells()) <= 2**16
     assert (rows.mean() + 0.5) * picture.top_hz / picture.rows == pytest.approx(3030, abs=40)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from support import example, reviewing, run, squeaky, table, written
+from support import FIRST_ORCA, example, reviewing, run, squeaky, table, written
 
 HOSTILE = "=1+<img src=x onerror=alert(1)>"
 
@@ -14,7 +14,7 @@ def scanned(tmp_path):
     (site := tmp_path / "site").mkdir()
     (site / f"{HOSTILE}.wav").write_bytes(written(np.tile(example(), 3) / 30))
     (site / "squeaks.wav").write_bytes(written(squeaky(8, seed=1)))
-    run("earbone", "scan", "orca", site, "--out", tmp_path / "result", "--workers=1")
+    run("earbone", "scan", "orca", site, "--out", tmp_path / "result", "--workers=1", f"--version={FIRST_ORCA}")
     return tmp_path / "result"
 
 
@@ -78,7 +78,7 @@ def test_labels_outlive_a_crash_a_new_scan_and_the_recording(scanned):
     before = labels.read_bytes()
     labels.unlink()
     (site / "0-new.wav").write_bytes(written(squeaky(2, seed=2)))
-    run("earbone", "scan", "orca", site, "--out", scanned, "--threshold=0.5", "--workers=1")
+    run("earbone", "scan", "orca", site, "--out", scanned, "--threshold=0.5", "--workers=1", f"--version={FIRST_ORCA}")
     (site / "squeaks.wav").unlink()
     with reviewing(scanned) as client:
         state = client.get("/api/queue?order=score").json()

@@ -11,11 +11,11 @@ import pytest
 from PIL import Image
 
 from earbone import ParameterError
-from earbone_service.clock import NameClock
-from earbone_service.scan.archive import Recording, list_recordings
-from earbone_service.scan.ledger import open_ledger
+from earbone_service.archive import Recording, list_recordings
 from earbone_service.scan.pools import Processes, scan_all
-from earbone_service.scan.scores import Job
+from earbone_service.scan.worker import Job
+from earbone_service.storage.scans import open_scan
+from earbone_service.timeline.clock import NameClock
 from support import EXAMPLE, RATE, eventually, example, executable, free_port, noise, run, table, window_scores, written
 
 
@@ -64,7 +64,7 @@ def test_a_scan_gives_every_table(archive, tmp_path, orca):
     assert files["bad.wav"]["status"] == "failed" and "not audio" in files["bad.wav"]["notes"]
 
     (event,), first = expected.events, table(out / "events.csv")[0]
-    assert [float(first[key]) for key in ("start_s", "end_s", "score", "channel")] == list(event.model_dump().values())
+    assert first.items() >= {key: str(value) for key, value in event.model_dump().items()}.items()
     assert first["start_utc"] == f"2024-05-01T05:59:{50 + event.start_s:06.3f}Z"
     assert [(row["events"], bool(row["start_utc"])) for row in table(out / "bouts.csv")] == [("2", True), ("1", False)]
     assert [(row["hour_utc"][11:13], row["analysed_s"], row["events"]) for row in table(out / "presence.csv")] == [
@@ -73,9 +73,9 @@ def test_a_scan_gives_every_table(archive, tmp_path, orca):
     assert len((out / "events.selections.txt").read_text().splitlines()) == 4
     assert Image.open(out / "presence.png").size[0] > 500
 
-    with open_ledger(out) as ledger:
-        scores = ledger.get(first["file"])
-    np.testing.assert_allclose(scores.windows["score"], window_scores(expected), atol=1e-6)
+    with open_scan(out) as database:
+        scores = database.get(first["file"])
+    np.testing.assert_allclose(scores.windows["score"][:, 0], window_scores(expected), atol=1e-6)
     back_end, fusion = orca.manifest.model.subsystems["logmel-resnet-svm"].back_end, orca.manifest.model.fusion
     odds = fusion.calibrations["logmel-resnet-svm"](back_end(scores.embeddings.astype(np.float32)))
     assert 1 / (1 + np.exp(-odds.max())) == pytest.approx(expected.subsystems["logmel-resnet-svm"].score, abs=1e-3)
@@ -103,7 +103,7 @@ def test_results_are_never_mixed_or_overwritten(archive, tmp_path, store, add_ve
         "version"
         in scan(archive / "*" / "*.flac", tmp_path / "out", "--version=v2", "--models", store.root, status=1).stderr
     )
-    with open_ledger(tmp_path / "out"):
+    with open_scan(tmp_path / "out"):
         assert "another scan" in scan(archive / "*" / "*.flac", tmp_path / "out", status=1).stderr
     (tmp_path / "events.csv").write_text("mine")
     assert "would be replaced" in scan(archive, tmp_path, status=1).stderr
@@ -133,7 +133,7 @@ def test_a_killed_scan_resumes(many, tmp_path):
 
 def test_a_file_that_kills_its_worker_is_recorded_and_the_rest_are_scored(orca, tmp_path, monkeypatch):
     (tmp_path / "poisoned.py").write_text(
-        "import os\nfrom earbone_service.scan.scores import scan_file\n"
+        "import os\nfrom earbone_service.scan.worker import scan_file\n"
         "def scan(job, path): return os.kill(os.getpid(), 9) if path == 'poison' else scan_file(job, path)"
     )
     monkeypatch.syspath_prepend(tmp_path)
@@ -142,7 +142,7 @@ def test_a_file_that_kills_its_worker_is_recorded_and_the_rest_are_scored(orca, 
         Recording(path, 0, str(index)) for index, path in enumerate([str(EXAMPLE), "poison", *[str(EXAMPLE)] * 10])
     ]
     with closing(Processes(2)) as pool:
-        results = list(scan_all(pool, Job("orca", orca.manifest.version, tmp_path, 0.8), recordings))
+        results = list(scan_all(pool, Job("orca", orca.manifest.version, tmp_path, {"orca": 0.8}), recordings))
     assert sorted(int(recording.stamp) for recording, _ in results) == list(range(12))
     assert [(recording.path, scores.notices[0].code) for recording, scores in results if scores.status != "ok"] == [
         ("poison", "worker_died")

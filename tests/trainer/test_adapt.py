@@ -8,15 +8,15 @@ import numpy as np
 import pytest
 
 import earbone
-from earbone.target import Classes, Value
-from earbone_trainer import commands
-from earbone_trainer.adapting.budget import Budget, Rate, threshold_for
-from earbone_trainer.adapting.heard import hear
+from earbone.target import MultiClass, Value
+from earbone_trainer.adapting.budget import Budget, Rate, rates_within
+from earbone_trainer.adapting.embedded import embed_clips
 from earbone_trainer.adapting.refit import refit_fusion
 from earbone_trainer.cache import Cache
-from earbone_trainer.corpus.clips import load_clips
-from earbone_trainer.corpus.rows import Row, Source
-from support import EXAMPLE, RATE, noise, reviewing, run, squeaky, table, window_scores, written
+from earbone_trainer.commands.adapt import adapt
+from earbone_trainer.corpus.cutting import load_clips
+from earbone_trainer.corpus.rows import CorpusSource, Row
+from support import EXAMPLE, FIRST_ORCA, RATE, noise, reviewing, run, squeaky, table, window_scores, written
 
 WITHOUT_TRAINING_LIBRARIES = """
 import sys
@@ -37,18 +37,14 @@ def cache(tmp_path):
     return Cache(tmp_path / "cache", 2**30)
 
 
-def test_scan_review_adapt_compare_promote_and_roll_back(tmp_path, orca, store, cache):
-    site, result, models, shipped = (
-        tmp_path / "site",
-        tmp_path / "result",
-        f"--models={store.root}",
-        orca.manifest.version,
-    )
+def test_scan_review_adapt_compare_promote_and_roll_back(tmp_path, store):
+    site, result, models, shipped = tmp_path / "site", tmp_path / "result", f"--models={store.root}", FIRST_ORCA
+    store.use("orca", shipped)
     site.mkdir()
     for seed in range(4):
         (site / f"{seed}.wav").write_bytes(written(squeaky(10, seed)))
     (tmp_path / "background.wav").write_bytes(written(noise(120)))
-    run("earbone", "scan", "orca", site, "--out", result)
+    run("earbone", "scan", "orca", site, "--out", result, models)
     with reviewing(result) as client:
         while waiting := client.get("/api/queue?order=likeness&like=0").json()["queue"]:
             client.post(f"/api/items/{waiting[0]}", json={"verdict": "no", "tag": "squeak"}).raise_for_status()
@@ -64,7 +60,7 @@ def test_scan_review_adapt_compare_promote_and_roll_back(tmp_path, orca, store, 
     for text in (printed, (store.root / "orca" / f"{version}.html").read_text()):
         assert f"Its parent, {shipped}" in text
         assert "More background" in text
-        assert "flattered" not in text
+        assert "optimistic" not in text
 
     def events(*audio):
         return len(earbone.load("orca", models=store.root).predict(*audio).events)
@@ -74,7 +70,7 @@ def test_scan_review_adapt_compare_promote_and_roll_back(tmp_path, orca, store, 
     run("earbone", "models", "use", "orca", version, models)
     assert events(later, RATE) <= 0.2 * before
     assert events(EXAMPLE) == 1
-    assert "flattered" in run("earbone-train", *options).stdout  # the same labels again, on the new version
+    assert "optimistic" in run("earbone-train", *options).stdout  # the same labels again, on the new version
     run("earbone", "models", "use", "orca", shipped, models)
     assert events(later, RATE) == before > 10
 
@@ -82,37 +78,38 @@ def test_scan_review_adapt_compare_promote_and_roll_back(tmp_path, orca, store, 
 def test_a_stretch_of_a_file_is_heard_as_the_scorer_heard_it(tmp_path, orca, cache):
     (path := tmp_path / "a.wav").write_bytes(written(squeaky(4, seed=1)))
     model, rows = orca.manifest.model, [Row("row", path, "noise", start_s=23, end_s=29)]
-    [heard] = hear(model, load_clips(rows, model.target, RATE, cache, []))
+    [embedded] = embed_clips(model, load_clips(rows, model.target, model.embedder.grid, cache, []))
     expected = window_scores(orca.predict(path, windows=True))[23:27]
-    assert model.target.scores(heard.window_outputs(model))[:, 0, 0] == pytest.approx(expected, abs=1e-4)
+    assert model.target.scores(embedded.fused(model))[:, 0] == pytest.approx(expected, abs=1e-4)
 
 
-def test_the_threshold_keeps_to_the_budget(tmp_path, orca):
+def test_the_threshold_keeps_to_the_budget(tmp_path):
+    orca = earbone.load("orca", FIRST_ORCA)
     (path := tmp_path / "a.wav").write_bytes(written(squeaky(18, seed=1)))
-    rate = threshold_for(orca, Budget.of(tmp_path, 100))
+    rate = rates_within(orca, Budget.of(tmp_path, 100))["orca"]
     assert len(orca.predict(path, threshold=rate.threshold).events) == rate.events <= 5
     assert len(orca.predict(path, threshold=rate.threshold - 0.01).events) > 5
     path.write_bytes(written(noise(60)))
-    assert threshold_for(orca, Budget.of(path, 1)).threshold == orca.manifest.model.threshold
-    assert threshold_for(orca, Budget.of(path, 1000)).threshold == 0.5
+    assert rates_within(orca, Budget.of(path, 1))["orca"].threshold == orca.manifest.model.target.threshold
+    assert rates_within(orca, Budget.of(path, 1000))["orca"].threshold == 0.5
     assert Rate(0.8, events=10, hours=2).interval == pytest.approx((4.795 / 2, 18.39 / 2), abs=0.01)  # Garwood's table
 
 
 def test_fusion_moves_to_the_subsystem_that_is_right_at_the_site(orca):
-    model, targets = orca.manifest.model, np.tile([0.0, 1.0], 30)
-    outputs = np.stack([targets * 0, targets * 0 + 2, 10 * targets - 5], axis=1)[..., None]
+    model, targets = orca.manifest.model, np.tile([0.0, 1.0], 30)[:, None]
+    outputs = np.stack([targets * 0, targets * 0 + 2, 10 * targets - 5], axis=1)
     assert list(refit_fusion(model, outputs, targets).fusion.weights.values())[1] > 0.1
     assert refit_fusion(model, outputs[::2], targets[::2]) is model
 
 
 def test_a_scale_is_adapted_and_test_rows_have_no_say(tmp_path, store, cache, add_version):
-    add_version("1", task="level", scope="clip", target=Value(lowest=-9, highest=9), threshold=None)
+    add_version("1", task="level", scope="clip", target=Value(lowest=-9, highest=9))
     for seed in range(12):
         (tmp_path / f"{seed}.wav").write_bytes(written(noise(3, seed=seed)))
     for last in (-9, 9):
         rows = [*(f"{seed}.wav,3,train" for seed in range(10)), "10.wav,3,devel", f"11.wav,{last},test"]
         (tmp_path / "labels.csv").write_text("\n".join(["file,label,split", *rows]))
-        commands.adapt(store, "level", "1", Source(tmp_path), None, cache)
+        adapt(store, "level", "1", CorpusSource(tmp_path), None, cache)
     scores = [
         earbone.load("level", v, models=store.root).predict(tmp_path / "10.wav").score for v in store.versions("level")
     ]
@@ -121,8 +118,8 @@ def test_a_scale_is_adapted_and_test_rows_have_no_say(tmp_path, store, cache, ad
 
 
 def test_what_cannot_be_adapted_is_refused(tmp_path, store, cache, orca, monkeypatch):
-    model = orca.manifest.model.model_copy(update={"target": Classes(labels=("a", "b", "c"))})
+    model = orca.manifest.model.model_copy(update={"target": MultiClass(labels=("a", "b", "c"))})
     for change, cause in (({"model": model}, "more than two classes"), ({"samples": {}}, "no linear SVM")):
         monkeypatch.setattr(store, "load", lambda *_, change=change: orca.manifest.model_copy(update=change))
         with pytest.raises(earbone.EarboneError, match=cause):
-            commands.adapt(store, "orca", None, Source(tmp_path), None, cache)
+            adapt(store, "orca", None, CorpusSource(tmp_path), None, cache)

@@ -8,16 +8,16 @@ from hypothesis import strategies as st
 
 from earbone import EarboneError
 from earbone_trainer.cache import Cache
-from earbone_trainer.corpus.annotations import Names
+from earbone_trainer.corpus.labels import name_rows
 from earbone_trainer.corpus.layouts import read_listing
-from earbone_trainer.corpus.prepare import prepare
-from earbone_trainer.corpus.rows import Source
+from earbone_trainer.corpus.loading import load_corpus
+from earbone_trainer.corpus.rows import CorpusSource
 from earbone_trainer.corpus.splits import by_split, make_folds, named_folds
 from earbone_trainer.errors import DataError
 from earbone_trainer.recipes.loading import load_recipe
+from earbone_trainer.recipes.target import TargetRecipe
 from support import RATE, encoded, example, noise, written
 
-NAMES = Names("orca", "noise")
 RAVEN = "Selection\tView\tChannel\tBegin Time (s)\tEnd Time (s)\tLow Freq (Hz)\tHigh Freq (Hz)\tAnnotation\n"
 POD_CAST = "wav_filename\tstart_time_s\tduration_s\tlocation\tdate\tdata_source\tdata_source_id\n"
 
@@ -40,18 +40,18 @@ def lay_out(tmp_path):
 
 @pytest.fixture
 def corpus_of(tmp_path_factory):
-    def load(path, *settings, **source):
-        return prepare(load_recipe("quick", settings), Source(path, **source), Cache(tmp_path_factory.mktemp("c"), 0))[
-            1
-        ]
+    def load(path, *settings, recipe="quick", **source):
+        cache = Cache(tmp_path_factory.mktemp("cache"), 0)
+        return load_corpus(load_recipe(recipe, settings), CorpusSource(path, **source), cache)
 
     return load
 
 
 def summary(folder, **source):
-    listing = read_listing(Source(folder, **source), NAMES)
+    listing = read_listing(CorpusSource(folder, **source))
+    rows = name_rows(listing, TargetRecipe(), plain_mark="orca", background="noise")
     assert not listing.problems
-    return [(row.path.name, row.label, row.start_s, row.end_s) for row in listing.rows]
+    return [(row.path.name, row.label, row.start_s, row.end_s) for row in rows]
 
 
 @pytest.mark.parametrize(
@@ -95,7 +95,7 @@ def test_one_decimal_comma_settles_the_others(lay_out):
 
 
 def test_a_bad_first_label_is_not_taken_for_a_header(lay_out):
-    listing = read_listing(Source(lay_out("a.wav", **{"a.txt": "n/a\t2\tx\n3\t4\tx\n"})), NAMES)
+    listing = read_listing(CorpusSource(lay_out("a.wav", **{"a.txt": "n/a\t2\tx\n3\t4\tx\n"})))
     assert listing.problems == ["a.txt line 1: 'n/a' is not a number."]
 
 
@@ -151,7 +151,10 @@ def test_labels_that_differ_in_case_are_one_class_and_can_be_merged(lay_out, cor
     folder = lay_out(*"abcd", **{"labels.csv": "file,label\na,Orca\nb,orca\nc,S04\nd,ship"})
     assert corpus_of(folder).target.labels == ("Orca", "S04", "ship")
     merged = corpus_of(folder, "target.merge={orca=['s0*'], noise=['*']}", "target.positive=orca")
-    assert (merged.target.labels, [clip.target for clip in merged.clips]) == (("noise", "orca"), [1, 1, 1, 0])
+    assert (merged.target.labels, [clip.target for clip in merged.clips]) == (
+        ("noise", "orca"),
+        [(1,), (1,), (1,), (0,)],
+    )
 
 
 def test_splits_and_folds_keep_groups_and_twins_together(lay_out, corpus_of):
@@ -160,11 +163,11 @@ def test_splits_and_folds_keep_groups_and_twins_together(lay_out, corpus_of):
     shutil.copy(folder / names[0], folder / "a" / "g9" / "twin.wav")
     corpus = corpus_of(folder)
     splits = by_split(corpus.clips, corpus.target, seed=0)
-    folds = make_folds(splits["train"], corpus.target, 3, seed=0)
-    for one, other in [(splits["train"], splits["devel"]), *((fold.fit, fold.held_out) for fold in folds)]:
+    folds = make_folds(splits.train, corpus.target, 3, seed=0)
+    for one, other in [(splits.train, splits.devel), *((fold.fit, fold.held_out) for fold in folds)]:
         assert not {clip.row.group for clip in one} & {clip.row.group for clip in other}
         assert not {clip.digest for clip in one} & {clip.digest for clip in other}
-    assert len(splits["train"]) + len(splits["devel"]) == 41
+    assert len(splits.train) + len(splits.devel) == 41
 
 
 def test_named_folds_hold_out_the_groups_that_they_name_first(lay_out, corpus_of):
@@ -178,14 +181,14 @@ def test_named_folds_hold_out_the_groups_that_they_name_first(lay_out, corpus_of
 
 def test_a_folder_for_each_class(lay_out):
     folder = lay_out("train/a/1.WAV", "val/b/2", "test/3.wav", "train/a/._1.WAV", **{"train/a/notes.txt": "Notes"})
-    rows = read_listing(Source(folder), NAMES).rows
+    rows = read_listing(CorpusSource(folder)).rows
     assert [(row.split, row.label) for row in rows] == [("test", None), ("train", "a"), ("devel", "b")]
 
 
 def test_compare_2019(lay_out):
     table = "file_name,label\ntrain_1.wav,orca\ndevel_1.wav,noise\ntest_1.wav,?\n"
     folder = lay_out("wav/train_1.wav", **{"lab/DeepAL_ComParE.csv": table})
-    listing = read_listing(Source(folder, audio=folder / "four"), NAMES)
+    listing = read_listing(CorpusSource(folder, audio=folder / "four"))
     assert [(row.split, row.label) for row in listing.rows] == [("train", "orca"), ("devel", "noise"), ("test", None)]
     assert listing.rows[0].path == folder / "four" / "train_1.wav"
     lay_out(**{"lab/labels_confidential.csv": table.replace("?", "orca")})
@@ -205,7 +208,7 @@ def test_coswara(lay_out):
         for name in ("counting-fast", "vowel-a")
     ]
     folder = lay_out(*clips, **{"combined_data.csv": "id,covid_status,cold\np1,healthy,\np2,positive_mild,True\n"})
-    rows = read_listing(Source(folder), NAMES).rows
+    rows = read_listing(CorpusSource(folder)).rows
     assert [(row.path.stem, row.label, row.group, row.cohort) for row in rows] == [
         ("counting-fast", "no_cold", "p1", "2020"),
         ("counting-fast", "cold", "p2", "2022"),
@@ -254,6 +257,63 @@ def test_marks_become_the_right_samples(lay_out, corpus_of):
     np.testing.assert_allclose(
         corpus.clips[1].read()[0], noise(30, seed=list(b"a.wav"))[2 * RATE : 4 * RATE], atol=1e-4
     )
+
+
+def labelled_spans(corpus, label):
+    """Start, end and the encoded label of each clip that is labelled so, with "?" for what is unknown."""
+    return [
+        (
+            clip.first_frame / RATE,
+            (clip.first_frame + clip.frames) / RATE,
+            "".join("?" if np.isnan(x) else str(int(x)) for x in clip.target),
+        )
+        for clip in corpus.clips
+        if clip.row.label == label
+    ]
+
+
+def test_marks_that_overlap_give_clips_of_several_classes(lay_out, corpus_of):
+    marks = "10\t24\tship\n12\t13\twhale\n40\t41\twhale\n50\t52\tbackground\n"
+    corpus = corpus_of(lay_out("a.wav", seconds=60, **{"a.txt": marks}), recipe="events")
+    assert (corpus.target.labels, corpus.target.background) == (("ship", "whale"), "noise")
+    # Each window of 3 s in a clip holds a second of its mark, or half of it. Only some of the ship's have the whale.
+    assert labelled_spans(corpus, "ship") == [(8, 17, "1?"), (17, 26, "10")]
+    assert labelled_spans(corpus, "whale") == [(9.5, 15.5, "11"), (37.5, 43.5, "01")]
+    assert labelled_spans(corpus, "noise")[:3] == [(48, 54, "00"), (0, 9.5, "00"), (24.5, 34.5, "00")]
+
+
+def test_a_review_of_one_class_says_nothing_of_the_others(lay_out, corpus_of):
+    rows = "file,label,reviewed_class\na,ship,ship\nb,noise,ship\nc,whale,\nc,ship,\nd,noise,"
+    folder = lay_out(*"abcd", **{"labels.csv": rows})
+    corpus = corpus_of(folder, recipe="events")
+    assert [span[2] for label in ("ship", "noise") for span in labelled_spans(corpus, label)] == [
+        "1?",
+        "11",
+        "0?",
+        "00",
+    ]
+    with pytest.raises(DataError, match="line 3: it says only that there is no 'ship'"):
+        corpus_of(folder)
+
+
+@pytest.mark.parametrize(
+    ("marks", "cause"),
+    [
+        ("2\t3\tship\n5\t6\n", "line 2: the mark has no label"),
+        ("0\t9\tship\n", "audio without them"),
+        ("2\t3\tnoise\n", "nothing to find"),
+    ],
+)
+def test_events_that_cannot_be_learned_are_refused(lay_out, corpus_of, marks, cause):
+    with pytest.raises(DataError, match=cause):
+        corpus_of(lay_out("a.wav", seconds=9, **{"a.txt": marks}), recipe="events")
+
+
+def test_one_long_recording_is_enough_to_fold(lay_out, corpus_of, capsys):
+    marks = "".join(f"{at}\t{at + 1}\t{'ab'[at // 10 % 2]}\n" for at in range(4, 120, 10))
+    corpus = corpus_of(lay_out("a.wav", seconds=120, **{"a.txt": marks}), recipe="events")
+    assert "stretches of 10 s are held out" in capsys.readouterr().err
+    assert len(make_folds(by_split(corpus.clips, corpus.target, seed=0).train, corpus.target, 3, seed=0)) == 3
 
 
 CELLS = st.sampled_from(

@@ -15,11 +15,14 @@ import transformers
 
 import earbone
 from earbone.bundle.store import Store
-from earbone_trainer import commands
-from earbone_trainer.cache import Cache, digest
-from earbone_trainer.corpus.rows import Source
+from earbone.target import TwoClasses
+from earbone_trainer.cache import Cache
+from earbone_trainer.commands import fit as fit_command
+from earbone_trainer.corpus.rows import CorpusSource
 from earbone_trainer.errors import DataError, RecipeError
-from earbone_trainer.fitting.encoders import FisherRecipe, TrunkRecipe
+from earbone_trainer.fitting import encoders
+from earbone_trainer.fitting.stages import Stages
+from earbone_trainer.networks import trunk
 from earbone_trainer.recipes.loading import built_in_recipes, load_recipe
 from support import EXAMPLE, RATE, codes, executable, noise, run, server
 
@@ -38,7 +41,7 @@ def fit(store):
     def train(recipe, data, *settings, only=(), task="mine"):
         before = set(store.versions(task))
         loaded = load_recipe(str(recipe), [*settings, f"task={task}"], only)
-        commands.fit(loaded, Source(data), None, store, Cache(store.root.with_name("cache"), 0))
+        fit_command.fit(loaded, CorpusSource(data), None, store, Cache(store.root.with_name("cache"), 0))
         (version,) = set(store.versions(task)) - before
         return earbone.load(task, version, models=store.root)
 
@@ -96,7 +99,7 @@ def test_the_orca_recipe_learns_and_a_new_back_end_trains_no_network(fit, corpor
         for file in store.locate("orca", manifest.version).iterdir()
     )
 
-    monkeypatch.delattr(TrunkRecipe, "fit")
+    monkeypatch.delattr(trunk, "fit_trunk")
     again = fit("orca", corpora / "orca", *SMALL_ORCA, "subsystems.logmel-resnet-svm.back_end.c=[1.0]", task="orca")
     assert again.manifest.model.embedder.encoders["resnet"].graph == manifest.model.embedder.encoders["resnet"].graph
 
@@ -124,6 +127,27 @@ def test_devel_rows_do_not_change_the_model(fit, corpora, tmp_path):
     assert wrong.manifest.metrics["devel"].fused["auc"].value < 0.1
 
 
+def test_devel_labels_do_not_stretch_the_scale(fit, corpora, tmp_path):
+    rows = [row | {"label": "99"} if row["split"] == "devel" else row for row in rows_of(corpora / "sleepiness")]
+    usual, stretched = (
+        fit("quick", data, "target.kind=value") for data in (corpora / "sleepiness", table_of(rows, tmp_path / "a.csv"))
+    )
+    assert stretched.manifest.model.target == usual.manifest.model.target
+    assert usual.manifest.model.target.score_range == (1, 9)
+
+
+def test_a_refit_learns_from_devel_and_reports_the_figures_from_before(fit, corpora, store):
+    plain, refitted = (
+        fit("quick", corpora / "cold", f"tuning.refit_with_devel={flag}").manifest for flag in ("false", "true")
+    )
+    assert (len(plain.training.clip_digests), len(refitted.training.clip_digests)) == (36, 48)
+    assert refitted.probe.expected != plain.probe.expected
+    assert refitted.model.fusion == plain.model.fusion
+    assert refitted.metrics["devel"].fused == plain.metrics["devel"].fused
+    card = (store.locate("mine", refitted.version) / "MODEL_CARD.md").read_text()
+    assert "before the model was fitted again" in card and "Fitted on 48 clips" in card
+
+
 def test_a_killed_run_resumes(corpora, tmp_path, fit, monkeypatch):
     cache = tmp_path / "cache"
     command = [
@@ -137,20 +161,10 @@ def test_a_killed_run_resumes(corpora, tmp_path, fit, monkeypatch):
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         assert any(line.startswith("Fold 3") for line in process.stderr)
         process.kill()
-    fits, real = [], FisherRecipe.fit
-    monkeypatch.setattr(FisherRecipe, "fit", lambda *arguments: fits.append(1) or real(*arguments))
+    fits, real = [], encoders.fit_fisher
+    monkeypatch.setattr(encoders, "fit_fisher", lambda *arguments: fits.append(1) or real(*arguments))
     assert fit("quick", corpora / "cold").manifest.metrics["devel"].fused["auc"].value > 0.9
     assert len(fits) <= 2  # of four
-
-
-def test_the_cache_is_cut_to_its_limit_oldest_first(tmp_path):
-    cache = Cache(tmp_path, limit_bytes=250)
-    paths = [cache.file(digest(index), lambda file: file.write(bytes(100))) for index in range(3)]
-    os.utime(paths[1], (0, 0))
-    (stranger := paths[0].with_name("not ours")).write_bytes(bytes(999))
-    cache.prune()
-    assert stranger.exists()
-    assert [path.exists() for path in paths] == [True, False, True]
 
 
 def test_many_classes_and_a_report_that_keeps_text_as_text(fit, corpora, store, tmp_path):
@@ -308,6 +322,18 @@ def test_the_speech_recipe_exports_a_whisper_encoder_that_agrees_with_transforme
     np.testing.assert_allclose(found[:32], torch.cat([states.mean(0), states.std(0, correction=0)]).detach(), atol=1e-4)
 
 
+def test_a_model_folder_that_has_changed_is_not_served_from_the_cache(tmp_path):
+    def key():
+        return Stages(recipe, TwoClasses(labels=("a", "b")), [], Cache(tmp_path / "cache", 0))._encoder_key("whisper")
+
+    recipe = load_recipe("cold", [f"encoders.whisper.model={tmp_path}"])
+    (tmp_path / "model.safetensors").write_bytes(b"one")
+    before = key()
+    assert key() == before
+    (tmp_path / "model.safetensors").write_bytes(b"two")
+    assert key() != before
+
+
 def test_a_users_own_embedder(fit, corpora, tmp_path):
     graph = """<ir_version: 8, opset_import: ["" : 13]> loudness (float[1, 8000] wave) => (float[1, 1] embedding) {
         size = Abs(wave)
@@ -332,6 +358,7 @@ def test_the_papers_recipes_hold_every_system():
         "cold": 4,
         "sleepiness": 4,
         "quick": 1,
+        "events": 2,
         "orca-2019": 46,
         "sleepiness-2019": 28,
         "cold-2017": 13,
@@ -350,11 +377,13 @@ def test_the_papers_recipes_hold_every_system():
         ("orca", "subsystems.*-fisher-svm.back_end={kind='head'}", "has none"),
         ("orca", "target.positive=whale", "No label is 'whale'"),
         ("orca-2019", "grid.shared=true", "cannot be shared"),
+        ("events", "scope=clip", "finds events"),
+        ("events", "target.positive=orca", "`positive` must be"),
         ("sleepiness", "seed=0", "predicts a number"),
     ],
 )
 def test_faults_are_refused_before_any_fitting(fit, corpora, recipe, setting, cause, monkeypatch):
-    monkeypatch.delattr(TrunkRecipe, "fit")
-    monkeypatch.delattr(FisherRecipe, "fit")
+    monkeypatch.delattr(trunk, "fit_trunk")
+    monkeypatch.delattr(encoders, "fit_fisher")
     with pytest.raises((RecipeError, DataError), match=cause):
         fit(recipe, corpora / "orca", *["encoders.resnet.pretrained=false"] * (recipe == "orca"), setting)

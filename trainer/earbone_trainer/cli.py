@@ -14,7 +14,7 @@ from typer import Argument, Option
 
 from earbone.command import DEFAULT_MODELS, Command, ModelsOption, Task, VersionOption
 from earbone.errors import EarboneError
-from earbone_trainer.corpus.rows import Source
+from earbone_trainer.corpus.rows import CorpusSource
 
 if TYPE_CHECKING:
     from earbone_trainer.cache import Cache
@@ -24,7 +24,8 @@ app = Command("Turn labelled audio into model bundles.")
 RecipeName = Annotated[
     str,
     Argument(
-        metavar="RECIPE", help="A TOML file, or orca, cold, sleepiness, quick, orca-2019, sleepiness-2019 or cold-2017."
+        metavar="RECIPE",
+        help="A TOML file, or orca, cold, sleepiness, events, quick, orca-2019, sleepiness-2019 or cold-2017.",
     ),
 ]
 Data = Annotated[Path, Option(metavar="PATH", help="A label table, an annotation file, or a corpus's folder.")]
@@ -70,7 +71,7 @@ def fit(
     settings: Settings = None,
     only: Only = None,
     audio: Audio = None,
-    recordings: Recordings = Source.recordings,
+    recordings: Recordings = CorpusSource.recordings,
     skip_unusable: Skip = False,
     models: ModelsOption = DEFAULT_MODELS,
     cache_folder: CacheFolder = _CACHE,
@@ -79,11 +80,13 @@ def fit(
     """Train a recipe. The bundle is stored with a report beside it, and predictions for any test rows."""
     with _open_cache(cache_folder, cache_gib) as cache:
         from earbone.bundle.store import Store
-        from earbone_trainer import commands
+        from earbone_trainer.commands.fit import fit
         from earbone_trainer.recipes.loading import load_recipe
 
-        loaded = load_recipe(recipe, [*(settings or []), *[f"task={task}"] * bool(task)], only or [])
-        commands.fit(loaded, Source(data, audio, recordings, skip_unusable), about, Store(models), cache)
+        if task:
+            settings = [*(settings or []), f"task={task}"]
+        loaded = load_recipe(recipe, settings or [], only or [])
+        fit(loaded, CorpusSource(data, audio, recordings, skip_unusable), about, Store(models), cache)
 
 
 @app.command()
@@ -101,7 +104,7 @@ def evaluate(
     predictions: Annotated[Path | None, Option(metavar="FILE", help="Write each clip's prediction as CSV.")] = None,
     as_json: AsJson = False,
     audio: Audio = None,
-    recordings: Recordings = Source.recordings,
+    recordings: Recordings = CorpusSource.recordings,
     skip_unusable: Skip = False,
     models: ModelsOption = DEFAULT_MODELS,
     cache_folder: CacheFolder = _CACHE,
@@ -110,19 +113,16 @@ def evaluate(
     """Measure a stored bundle on labelled audio."""
     with _open_cache(cache_folder, cache_gib, "adapt") as cache:
         from earbone.bundle.store import Store
-        from earbone_trainer import commands
+        from earbone_trainer.commands.evaluate import evaluate
 
-        source = Source(data, audio, recordings, skip_unusable)
-        commands.evaluate(
-            Store(models),
-            task,
-            version,
-            source,
+        evaluate(
+            Store(models).load(task, version),
+            CorpusSource(data, audio, recordings, skip_unusable),
             split,
             cache,
             sample_rate=sample_rate,
-            report=report,
-            submit=predictions,
+            report_file=report,
+            predictions_file=predictions,
             as_json=as_json,
         )
 
@@ -137,20 +137,20 @@ def crossval(
     settings: Settings = None,
     only: Only = None,
     audio: Audio = None,
-    recordings: Recordings = Source.recordings,
+    recordings: Recordings = CorpusSource.recordings,
     skip_unusable: Skip = False,
-    models: Annotated[Path | None, Option(hidden=True)] = None,  # accepted as elsewhere, though nothing is stored
     cache_folder: CacheFolder = _CACHE,
     cache_gib: CacheSize = _CACHE_GIB,
 ) -> None:
     """Measure a recipe by cross-validation over whole groups. No bundle is stored."""
     with _open_cache(cache_folder, cache_gib) as cache:
-        from earbone_trainer import commands
+        from earbone_trainer.commands.crossval import crossval
         from earbone_trainer.recipes.loading import load_recipe
 
-        loaded, source = load_recipe(recipe, settings or [], only or []), Source(data, audio, recordings, skip_unusable)
+        loaded = load_recipe(recipe, settings or [], only or [])
+        source = CorpusSource(data, audio, recordings, skip_unusable)
         report = report or Path(f"crossval-{datetime.now():%Y%m%d-%H%M%S}.html")
-        commands.crossval(loaded, source, folds, report, cache, as_json=as_json)
+        crossval(loaded, source, folds, report, cache, as_json=as_json)
 
 
 @app.command()
@@ -175,19 +175,19 @@ def adapt(
         raise EarboneError("invalid_parameter", "A budget of false alarms needs audio to count them in: --background.")
     with _open_cache(cache_folder, cache_gib, "adapt") as cache:
         from earbone.bundle.store import Store
-        from earbone_trainer import commands
         from earbone_trainer.adapting.budget import Budget
+        from earbone_trainer.commands.adapt import adapt
 
         per_hour = 1 if false_alarms_per_hour is None else false_alarms_per_hour
         budget = Budget.of(background, per_hour) if background else None
-        commands.adapt(Store(models), task, version, Source(data, audio, skip_unusable=skip_unusable), budget, cache)
+        adapt(Store(models), task, version, CorpusSource(data, audio, skip_unusable=skip_unusable), budget, cache)
 
 
 @app.command()
 def example_data(task: Task, folder: Annotated[Path, Argument(metavar="DIR")]) -> None:
-    """Write a small synthetic corpus for orca, cold or sleepiness, to try the trainer on."""
+    """Write a small synthetic corpus for orca, cold, sleepiness or events, to try the trainer on."""
     _require_extra()
-    from earbone_trainer.example_data import write_example_corpus
+    from earbone_trainer.commands.example_data import write_example_corpus
 
     write_example_corpus(task, folder)
-    print(f"Wrote synthetic clips. To train on them: earbone-train fit {task} --data {shlex.quote(str(folder))}")
+    print(f"Wrote synthetic audio. To train on it: earbone-train fit {task} --data {shlex.quote(str(folder))}")

@@ -14,17 +14,19 @@ class DataError(EarboneError):
         super().__init__("invalid_data", message)
 
 
-def refuse_if_any(problems: list[str], remedy: str = "") -> None:
+def refuse_if_any(problems: list[str], remedy: str | None = None) -> None:
     """Report every problem at once, so that one round of mending is enough."""
-    if problems:
-        lines = [f"The data has {len(problems)} problem{'s' * (len(problems) > 1)}:", *problems]
-        raise DataError("\n  ".join(lines) + f"\n{remedy}" * bool(remedy))
+    if not problems:
+        return
+    count = "1 problem" if len(problems) == 1 else f"{len(problems)} problems"
+    message = "\n  ".join([f"The data has {count}:", *problems])
+    raise DataError(f"{message}\n{remedy}" if remedy else message)
 
 
 def skip_or_refuse(unusable: list[str], conflicts: list[str], *, skip: bool) -> None:
     """Rows that cannot be used may be left out if the user says so. Conflicts have to be mended."""
-    if not skip:
-        refuse_if_any(unusable + conflicts, "To go on without unusable rows, add --skip-unusable." * bool(unusable))
+    if unusable and not skip:
+        refuse_if_any(unusable + conflicts, "To go on without unusable rows, add --skip-unusable.")
     refuse_if_any(conflicts)
     if unusable:
         say("\n  ".join([f"Leaving out {len(unusable)} rows:", *unusable]))

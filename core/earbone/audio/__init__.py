@@ -1,1 +1,1 @@
-"""From files and arrays to one stream of samples at a model's rate."""
+"""From a file to samples at a model's rate, in three separate steps: decode, check, resample."""

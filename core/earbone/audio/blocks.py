@@ -14,6 +14,8 @@ from earbone.parts import Floats
 
 BLOCK_SAMPLES = 2**17
 """Over all channels: large enough to hide Python's overhead, small enough to stay in cache."""
+LARGEST_PIECE_SAMPLES = 2**21
+"""Over all channels: a larger block is worked on in pieces."""
 
 Encoding = Literal["s16le", "f32le"]
 
@@ -25,11 +27,17 @@ class Block:
     samples: Floats
     """(channels, frames), with full scale at 1. NaN marks what could not be read."""
     sample_rate: int
+    is_gap: bool = False
 
     @classmethod
-    def missing(cls, channels: int, frames: int, sample_rate: int) -> "Block":
-        """It takes no memory."""
-        return cls(np.broadcast_to(np.float32(np.nan), (channels, frames)), sample_rate)
+    def gap(cls, channels: int, frames: int, sample_rate: int) -> "Block":
+        """Audio that was lost or skipped. It takes no memory."""
+        return cls(np.broadcast_to(np.float32(np.nan), (channels, frames)), sample_rate, is_gap=True)
+
+    @property
+    def form(self) -> tuple[int, int]:
+        """Its sample rate and its count of channels, either of which may change midway through a stream."""
+        return self.sample_rate, len(self.samples)
 
     @property
     def duration_s(self) -> float:
@@ -37,7 +45,8 @@ class Block:
 
     def between(self, start_s: float, end_s: float) -> Floats:
         """Its samples between these times, which count from its own start and may lie outside it."""
-        first, last = (max(0, round(time_s * self.sample_rate)) for time_s in (start_s, end_s))
+        first = max(0, round(start_s * self.sample_rate))
+        last = max(0, round(end_s * self.sample_rate))
         return self.samples[:, first:last]
 
 
@@ -68,13 +77,11 @@ class Limits:
 
 def joined(blocks: Iterable[Block]) -> Iterator[Block]:
     """Neighbours of one format as one block. A gap stays by itself, as it may be very long."""
-
-    def form(block: Block) -> tuple[int, int, bool]:
-        return block.sample_rate, len(block.samples), block.samples.strides[1] == 0
-
-    for (rate, _, is_gap), group in groupby(blocks, form):
-        alike = list(group)
-        yield from alike if is_gap else [Block(np.concatenate([block.samples for block in alike], axis=1), rate)]
+    for ((rate, _), is_gap), alike in groupby(blocks, lambda block: (block.form, block.is_gap)):
+        if is_gap:
+            yield from alike
+        else:
+            yield Block(np.concatenate([block.samples for block in alike], axis=1), rate)
 
 
 def to_full_scale(samples: NDArray[Any]) -> Floats:
@@ -107,9 +114,11 @@ def blocks_of(samples: NDArray[Any], sample_rate: float) -> Iterator[Block]:
 
 def pcm_blocks(chunks: Iterable[bytes], sample_rate: int, channels: int, encoding: Encoding) -> Iterator[Block]:
     """Raw interleaved samples, in chunks that may end anywhere."""
-    dtype, rest = np.dtype({"s16le": "<i2", "f32le": "<f4"}[encoding]), b""
+    dtype = np.dtype({"s16le": "<i2", "f32le": "<f4"}[encoding])
+    rest = b""
     for chunk in chunks:
         rest += chunk
         whole = len(rest) - len(rest) % (channels * dtype.itemsize)
-        samples, rest = np.frombuffer(rest[:whole], dtype).reshape(-1, channels), rest[whole:]
+        samples = np.frombuffer(rest[:whole], dtype).reshape(-1, channels)
+        rest = rest[whole:]
         yield Block(to_full_scale(samples).T, sample_rate)

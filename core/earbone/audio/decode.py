@@ -40,7 +40,7 @@ def decode(
     """The whole of a file as blocks, with a notice for any damage that only the file format shows.
 
     A file that states a length past the limit is refused before any of it is decoded. Audio before `skip_s` is not
-    wanted: WAV and FLAC, in which a seek is exact, give it as missing.
+    wanted: WAV and FLAC, in which a seek is exact, give it as a gap.
     """
     try:
         with ExitStack() as stack:
@@ -106,7 +106,7 @@ def _decode_file(file: BinaryIO, limits: Limits, skip_s: float) -> Iterator[Bloc
         with sound:
             limits.check_duration(sound.frames / sound.samplerate)
             if skipped := min(int(skip_s * sound.samplerate), sound.frames):
-                yield Block.missing(sound.channels, sound.seek(skipped), sound.samplerate)
+                yield Block.gap(sound.channels, sound.seek(skipped), sound.samplerate)
             # libsndfile converts 16-bit samples to float more slowly than NumPy does.
             dtype = "int16" if sound.subtype == "PCM_16" else "float32"
             while len(samples := sound.read(BLOCK_SAMPLES // sound.channels, dtype, always_2d=True)):

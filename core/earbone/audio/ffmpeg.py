@@ -78,26 +78,34 @@ def _decode_track(
     stream.codec_context.options = {"err_detect": "crccheck+explode"}
     stream.codec_context.thread_count = 1
     alike: list[av.AudioFrame] = []
-    form, held, damaged = None, 0, False
-    origin_s, covered_s = 0.0 if skip_s else None, 0.0
+    held_form = None
+    held_samples = 0
+    damaged = False
+    origin_s = 0.0 if skip_s else None  # the timestamp of the first sample
+    covered_s = 0.0
     for frame in _frames(container, stream):
         if frame is None:
             damaged = True
             continue
-        time_s, rate, channels = frame.time, frame.sample_rate, frame.layout.nb_channels
+        time_s = frame.time
+        rate = frame.sample_rate
+        channels = frame.layout.nb_channels
         gap_s = 0.0
         if time_s is not None:
             if origin_s is None or not -_JITTER_S < time_s - origin_s - covered_s < _LONGEST_GAP_S + skip_s:
                 origin_s = time_s - covered_s
             gap_s = time_s - origin_s - covered_s
-        if form != (form := (rate, channels, frame.format.name)) or gap_s > _JITTER_S or held >= block_samples:
+        form = (rate, channels, frame.format.name)
+        if form != held_form or gap_s > _JITTER_S or held_samples >= block_samples:
             yield from _joined(alike)
-            alike, held = [], 0
+            alike = []
+            held_form = form
+            held_samples = 0
         if gap_s > (_JITTER_S if covered_s else 0):
-            yield Block.missing(channels, round(gap_s * rate), rate)
+            yield Block.gap(channels, round(gap_s * rate), rate)
             covered_s += gap_s
         alike.append(frame)
-        held += frame.samples * channels
+        held_samples += frame.samples * channels
         covered_s += frame.samples / rate
     yield from _joined(alike)
     if damaged and not covered_s:

@@ -28,6 +28,8 @@ class _Tally:
 
 
 class Health:
+    """What has been found in one recording so far."""
+
     def __init__(self) -> None:
         self.duration_s = 0.0
         self.reported: list[Notice] = []

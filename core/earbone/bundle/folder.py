@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from earbone.bundle.manifest import Manifest
+from earbone.bundle.migrations import FORMAT, migrate
 from earbone.errors import BundleError
 
-FORMAT = 1
 MANIFEST = "manifest.json"
 CARD = "MODEL_CARD.md"
 
@@ -38,7 +38,7 @@ def write_durably(path: Path, content: bytes) -> None:
 
 
 def write_bundle(folder: Path, manifest: Manifest, card: str) -> None:
-    """The folder appears whole or not at all."""
+    """The folder appears whole or not at all. It is no fault if the very same bundle is there already."""
     files = {CARD: card.encode()}
     document = {"format": FORMAT, **manifest.model_dump(mode="json", context=files)}
     document["checksums"] = {name: _sha256(content) for name, content in sorted(files.items())}
@@ -51,9 +51,18 @@ def write_bundle(folder: Path, manifest: Manifest, card: str) -> None:
             draft.mkdir()
             for name, content in files.items():
                 write_durably(draft / name, content)
-            draft.rename(folder)
+            _move_into_place(draft, folder)
     except OSError as error:
         raise BundleError("bundle_not_written", f"Cannot write the bundle {folder}: {error.strerror}.") from error
+
+
+def _move_into_place(draft: Path, folder: Path) -> None:
+    try:
+        draft.rename(folder)
+    except OSError:
+        is_same = folder.is_dir() and (folder / MANIFEST).read_bytes() == (draft / MANIFEST).read_bytes()
+        if not is_same:
+            raise
 
 
 def read_bundle(folder: Path) -> Manifest:
@@ -61,7 +70,8 @@ def read_bundle(folder: Path) -> Manifest:
     name = f"{folder.parent.name}/{folder.name}"
     try:
         document = json.loads((folder / MANIFEST).read_bytes())
-        if (found := document["format"]) > FORMAT:
+        found = document["format"]
+        if found > FORMAT:
             cause = f"Bundle {name} has format {found}, and this Earbone reads up to {FORMAT}."
             raise BundleError("bundle_too_new", f"{cause} Upgrade Earbone.")
         manifest = _verified(folder, document)
@@ -88,7 +98,7 @@ def _verified(folder: Path, document: dict[str, Any]) -> Manifest:
         files[name] = (folder / Path(name).name).read_bytes()
         if _sha256(files[name]) != checksum:
             raise ValueError(f"{name} does not match its checksum")
-    del document["format"]
+    migrate(document, document.pop("format"))
     return Manifest.model_validate(document, context=files)
 
 

@@ -16,20 +16,22 @@ NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$"
 Name = Annotated[str, Field(pattern=NAME_PATTERN)]
 
 
-class Figure(Part):
+class Metric(Part):
     value: float
     low: float | None = Field(None, description="The 95% interval, from resampling groups.")
     high: float | None = None
 
 
 class Evaluation(Part):
-    """Figures from one set of rows."""
+    """Metrics from one set of rows."""
 
     description: str
     clips: int
     groups: int
-    fused: dict[str, Figure]
-    subsystems: dict[str, dict[str, Figure]]
+    fused: dict[str, Metric]
+    subsystems: dict[str, dict[str, Metric]]
+    classes: dict[str, dict[str, Metric]] = {}
+    """Of the fused score, where classes may overlap. `fused` then has their mean."""
 
 
 class Training(Part):
@@ -48,12 +50,11 @@ class Sample(Part):
     embeddings: Array
     """(examples, dimensions) in float16, divided by `scale`."""
     scale: Array
-    targets: Array
 
     @classmethod
-    def of(cls, embeddings: Floats, targets: Floats) -> Self:
+    def of(cls, embeddings: Floats) -> Self:
         scale = np.abs(embeddings).max(axis=0, initial=1e-30)
-        return cls(embeddings=(embeddings / scale).astype(np.float16), scale=scale, targets=targets)
+        return cls(embeddings=(embeddings / scale).astype(np.float16), scale=scale)
 
     def restored(self) -> Floats:
         return np.asarray(self.embeddings * self.scale, np.float32)

@@ -11,7 +11,7 @@ from earbone.bundle.manifest import NAME_PATTERN, Manifest
 from earbone.errors import BundleError, NotFoundError
 
 _ACTIVE = "ACTIVE"
-_TASKS_WITH_RECIPES = ("orca", "cold", "sleepiness")
+_TASKS_WITH_RECIPES = ("orca", "cold", "sleepiness", "events")
 
 
 def _shipped_roots() -> list[Path]:
@@ -86,16 +86,16 @@ class Store:
         if not folder.is_dir() or not os.access(folder, os.W_OK | os.X_OK):
             raise BundleError("models_unwritable", f"Cannot write in {folder}. Name another with --models.")
 
-    def add(self, manifest: Manifest, card: str) -> bool:
-        """Store a new bundle. It becomes active only if none from real data is there; say if it did."""
-        task, earlier = manifest.task, self.versions(manifest.task)
+    def add(self, manifest: Manifest, card: str) -> None:
+        """Store a new bundle. It becomes active only if none from real data is there."""
+        task = manifest.task
+        earlier = self.versions(task)
         replaces = all(self._is_synthetic(folder) for folder in earlier.values())
         if not replaces and not any(_names_in(root / task) for root in self._shipped):
             self._write_active(task, self.active(task))  # the new version may sort first
         write_bundle(self.root / task / manifest.version, manifest, card)
         if replaces:
             self.use(task, manifest.version)
-        return replaces
 
     @staticmethod
     def _is_synthetic(folder: Path) -> bool:

@@ -1,13 +1,16 @@
 """Named front ends that feed each other."""
 
 from collections.abc import Mapping
+from typing import TypeVar
 
 from earbone.frontends import FrontEnd
 from earbone.frontends.base import AUDIO, Stage
 from earbone.parts import Context, Floats
 
+AnyStage = TypeVar("AnyStage", bound=Stage)
 
-def lineage(front_ends: Mapping[str, FrontEnd], name: str) -> dict[str, FrontEnd]:
+
+def lineage(front_ends: Mapping[str, AnyStage], name: str) -> dict[str, AnyStage]:
     """The front end of this name and all that it is computed from."""
     if name == AUDIO:
         return {}

@@ -4,13 +4,10 @@ from typing import Literal
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from numpy.typing import NDArray
 from pydantic import Field
 
 from earbone.frontends.base import Stage, present
-from earbone.parts import FloatArray, Floats
-
-Doubles = NDArray[np.float64]
+from earbone.parts import Doubles, FloatArray, Floats
 
 _RASTA_TAPS = np.array([-0.2, -0.1, 0.0, 0.1, 0.2])
 _RASTA_POLE = 0.94

@@ -1,1 +1,1 @@
-"""The one scorer: blocks of audio -> runs of windows -> window scores -> a result."""
+"""The one scorer: blocks of audio -> runs of windows -> window scores -> pooled scores -> a result."""

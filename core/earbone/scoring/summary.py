@@ -1,106 +1,116 @@
 """Reduces the windows of a recording to its result, in memory that does not grow with its length."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from earbone.model import Model, Scope
-from earbone.parts import Floats
+from earbone.bundle.manifest import Manifest
+from earbone.detection.events import EventDetector, in_order
+from earbone.model import Model
 from earbone.result import AudioSummary, ChannelScore, Event, Notice, Result, SubsystemScore, WindowScore
-from earbone.scoring.events import extend_events
+from earbone.scoring.pooling import Pooled
 from earbone.scoring.windows import ScoredWindows
-from earbone.target import Classes, Scores
+from earbone.target import MultiLabel, Scores
 
 
 @dataclass(frozen=True)
-class Pooled:
-    """Outputs (..., 1 + subsystems, outputs), the fused ones first, and the seconds behind them."""
+class RecordingScores:
+    """Each output's score for a whole recording. No threshold has a part in them."""
 
-    outputs: Floats
-    seconds: Floats
-
-    def reduce(self, scope: Scope) -> "Pooled":
-        """Over the first axis: the best entry for events, and the mean by duration for a clip."""
-        seconds = self.seconds.sum(axis=0)
-        if scope == "events":
-            fused = np.where(self.seconds > 0, self.outputs[..., 0, 0], -np.inf)
-            best = fused.argmax(axis=0)[None, ..., None, None]
-            return Pooled(np.take_along_axis(self.outputs, best, axis=0)[0], seconds)
-        weights = self.seconds[..., None, None]
-        total = np.where(weights > 0, self.outputs * weights, 0).sum(axis=0)
-        return Pooled(total / np.where(seconds > 0, seconds, np.nan)[..., None, None], seconds)
-
-    def beside(self, later: "Pooled") -> "Pooled":
-        """Two sets of channels stacked, of which the later may have more."""
-        outputs = np.full((2, *later.outputs.shape), np.nan, np.float32)
-        seconds = np.zeros((2, *later.seconds.shape), np.float32)
-        for index, part in enumerate((self, later)):
-            outputs[index, : len(part.seconds)] = part.outputs
-            seconds[index, : len(part.seconds)] = part.seconds
-        return Pooled(outputs, seconds)
-
-
-def _optional(score: float) -> float | None:
-    return None if np.isnan(score) else float(score)
+    fused: Scores
+    """(outputs,)"""
+    subsystems: dict[str, Scores]
+    channels: Scores
+    """(channels, outputs), fused. NaN for a channel with nothing to analyse."""
 
 
 class Summary:
-    def __init__(self, model: Model, threshold: float | None, *, keep_windows: bool) -> None:
+    def __init__(self, model: Model, *, keep_windows: bool = False) -> None:
         self._model = model
-        self._threshold = threshold
+        self._detector = EventDetector(model.event_target) if model.event_target else None
         self._events: list[Event] = []
-        self._windows: list[WindowScore] | None = [] if keep_windows else None
-        self._window_scores: list[list[float]] = []
+        self._keep_windows = keep_windows
+        self._spans: list[tuple[float, float]] = []
+        self._window_scores: list[Scores] = []
         self._channels: Pooled | None = None
 
     def add(self, windows: ScoredWindows) -> None:
-        scope, target = self._model.scope, self._model.target
+        scope = self._model.scope
+        target = self._model.target
         outputs = np.stack([windows.fused, *windows.subsystems.values()], axis=-2)
+
         channels = Pooled(outputs.swapaxes(0, 1), windows.analysed_s.T).reduce(scope)
-        self._channels = self._channels.beside(channels).reduce(scope) if self._channels else channels
-        if scope == "events" and self._threshold is not None:
-            extend_events(self._events, windows.track(target), self._threshold)
-        if self._windows is not None:
-            fused = Pooled(outputs, windows.analysed_s).reduce(scope).outputs[:, 0]
-            self._window_scores += target.scores(fused).tolist()
-            spans = zip(windows.start_s.tolist(), windows.end_s.tolist(), strict=True)
-            self._windows += [WindowScore(start_s=start, end_s=end, score=None) for start, end in spans]
+        if self._channels:
+            channels = self._channels.stack(channels).reduce(scope)
+        self._channels = channels
 
-    def scores(self) -> Scores:
-        """(1 + subsystems, outputs) for the whole recording, the fused ones first."""
-        assert self._channels is not None
-        return self._model.target.scores(self._channels.reduce(self._model.scope).outputs)
+        if self._detector:
+            self._events += self._detector.add(windows.track(target)).ended
+        if self._keep_windows:
+            over_channels = Pooled(windows.fused[..., None, :], windows.analysed_s).reduce(scope)
+            self._window_scores.append(target.scores(over_channels.outputs[:, 0]))
+            self._spans += zip(windows.start_s.tolist(), windows.end_s.tolist(), strict=True)
 
-    def result(self, task: str, version: str, audio: AudioSummary, notices: list[Notice]) -> Result:
+    def scores(self) -> RecordingScores:
         assert self._channels is not None
-        target, fusion = self._model.target, self._model.fusion
-        fused, *subsystems = self.scores()
-        column = int(fused.argmax())  # with many classes, every score is that of the winning class
-        label, probabilities = None, None
-        if isinstance(target, Classes) and self._threshold is not None:
-            label = target.labels[int(fused[0] >= self._threshold)]
-        elif isinstance(target, Classes):
-            label = target.labels[column]
-            probabilities = dict(zip(target.labels, fused.tolist(), strict=True))
-        for window, scores in zip(self._windows or [], self._window_scores, strict=True):
-            window.score = _optional(scores[column])
-        return Result(
-            task=task,
-            version=version,
-            score=fused[column],
-            label=label,
-            threshold=self._threshold,
-            probabilities=probabilities,
-            subsystems={
-                name: SubsystemScore(score=scores[column], weight=fusion.weights[name])
-                for name, scores in zip(fusion.calibrations, subsystems, strict=True)
-            },
-            channels=[
-                ChannelScore(channel=channel, score=_optional(scores[column]))
-                for channel, scores in enumerate(target.scores(self._channels.outputs[:, 0]), start=1)
-            ],
-            events=self._events,
-            windows=self._windows,
-            audio=audio,
-            notices=notices,
+        target = self._model.target
+        fused, *subsystems = target.scores(self._channels.reduce(self._model.scope).outputs)
+        return RecordingScores(
+            fused=fused,
+            subsystems=dict(zip(self._model.fusion.calibrations, subsystems, strict=True)),
+            channels=target.scores(self._channels.outputs[:, 0]),
         )
+
+    def result(self, manifest: Manifest, audio: AudioSummary, notices: list[Notice]) -> Result:
+        if self._detector:
+            self._events += self._detector.finish()
+        scores = self.scores()
+        result = result_of(manifest, scores, in_order(self._events), audio, notices)
+        if self._keep_windows:
+            result.windows = self._windows(scores)
+        return result
+
+    def _windows(self, recording: RecordingScores) -> list[WindowScore]:
+        target = self._model.target
+        by_output = np.concatenate(self._window_scores)
+        reported = target.window_scores(by_output, target.decide(recording.fused)).tolist()
+        windows = []
+        for (start_s, end_s), score, scores in zip(self._spans, reported, by_output, strict=True):
+            if math.isnan(score):
+                windows.append(WindowScore(start_s=start_s, end_s=end_s, score=None))
+            else:
+                probabilities = target.probabilities(scores)
+                windows.append(WindowScore(start_s=start_s, end_s=end_s, score=score, probabilities=probabilities))
+        return windows
+
+
+def result_of(
+    manifest: Manifest, scores: RecordingScores, events: Sequence[Event], audio: AudioSummary, notices: list[Notice]
+) -> Result:
+    """Its score, its subsystems and its channels are all of the class that the target decides on."""
+    target = manifest.model.target
+    weights = manifest.model.fusion.weights
+    label, column, threshold = target.decide(scores.fused)
+    subsystems = {
+        name: SubsystemScore(score=own[column], weight=weights[name]) for name, own in scores.subsystems.items()
+    }
+    channels = [
+        ChannelScore(channel=channel, score=None if math.isnan(score) else score)
+        for channel, score in enumerate(scores.channels[:, column].tolist(), start=1)
+    ]
+    return Result(
+        task=manifest.task,
+        version=manifest.version,
+        score=scores.fused[column],
+        label=label,
+        threshold=threshold,
+        thresholds=target.class_thresholds if isinstance(target, MultiLabel) else None,
+        probabilities=target.probabilities(scores.fused),
+        subsystems=subsystems,
+        channels=channels,
+        events=list(events),
+        audio=audio,
+        notices=notices,
+    )

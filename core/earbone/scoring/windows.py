@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from earbone.detection.track import Track
 from earbone.grid import SHORTEST_S
 from earbone.model import Embedder, Model
 from earbone.parts import Floats
-from earbone.scoring.events import Track
 from earbone.scoring.runs import Run, cut_runs
 from earbone.target import Target
 
@@ -28,10 +28,10 @@ class ScoredWindows:
     """For each live channel, the main encoder's (windows, dimensions)."""
 
     def track(self, target: Target) -> Track:
-        """For a task with events: each window on its best channel."""
-        scores = target.scores(self.fused)[..., 0]
-        channels = np.nan_to_num(scores, nan=-1).argmax(axis=0)
-        return Track(self.start_s, self.end_s, scores[channels, np.arange(len(channels))], channels + 1)
+        """For a task with events: each class on its best channel."""
+        scores = target.scores(self.fused)
+        best = np.nan_to_num(scores, nan=-1).argmax(axis=0, keepdims=True)
+        return Track(self.start_s, self.end_s, np.take_along_axis(scores, best, axis=0)[0], best[0] + 1)
 
 
 def _usable_seconds(run: Run) -> Floats:
@@ -63,7 +63,7 @@ def score_run(model: Model, run: Run) -> ScoredWindows:
     raw, embeddings = model.raw_outputs(run.audio, run.windows, _live_channels(analysed_s))
     subsystems = model.fusion.calibrate(raw)
     fused = model.fusion.fuse(subsystems)
-    analysed_s[np.isnan(fused[..., 0])] = 0
+    analysed_s[np.isnan(fused).any(axis=-1)] = 0
     for outputs in (fused, *subsystems.values()):
         outputs[analysed_s == 0] = np.nan
     start_s = run.start_s + run.windows.step_s * np.arange(run.windows.count, dtype=np.float64)

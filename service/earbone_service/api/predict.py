@@ -8,18 +8,21 @@ from typing import Annotated
 from fastapi import APIRouter, Path, Query, Request, Response
 
 from earbone.audio.decode import decode
+from earbone.command import THRESHOLD_HELP
 from earbone.result import Result
-from earbone_service.api.errors import documented
+from earbone.target import parse_threshold
 from earbone_service.api.state import CurrentService, Service
 from earbone_service.api.upload import Upload, check_size, receive_upload
-from earbone_service.api.workers import Interest
-from earbone_service.format_names import Format
-from earbone_service.formats import Writer
+from earbone_service.api.workers import Cancellation
+from earbone_service.formats.names import Format
+from earbone_service.formats.writer import Writer
+from earbone_service.http_errors import documented
 
 router = APIRouter()
 
 TaskPath = Annotated[str, Path(description="orca, cold, sleepiness or a task of your own.", examples=["orca"])]
 VersionQuery = Annotated[str | None, Query(description="A bundle's version. By default the active one.")]
+ThresholdQuery = Annotated[list[str] | None, Query(description=THRESHOLD_HELP, examples=[["0.8"]])]
 
 _AUDIO = {"type": "string", "format": "binary"}
 _BODY = {
@@ -41,7 +44,7 @@ _EXAMPLE = {
         "mfcc-fisher-svm": {"score": 0.6, "weight": 0.1},
     },
     "channels": [{"channel": 1, "score": 0.12}, {"channel": 2, "score": 0.96}],
-    "events": [{"start_s": 4.0, "end_s": 9.0, "score": 0.96, "channel": 2}],
+    "events": [{"start_s": 4.0, "end_s": 9.0, "score": 0.96, "channel": 2, "label": "orca"}],
     "audio": {"duration_s": 20.0, "analysed_s": 20.0, "sample_rate": 48000, "channels": 2},
     "notices": [],
 }
@@ -62,28 +65,31 @@ async def predict(
     task: TaskPath,
     version: VersionQuery = None,
     windows: Annotated[bool, Query(description="Give each window's score too.")] = False,
-    threshold: Annotated[float | None, Query(ge=0, le=1, description="By default the bundle's own.")] = None,
+    threshold: ThresholdQuery = None,
     form: Annotated[Format, Query(alias="format", description="Raven and Audacity list events.")] = Format.JSON,
 ) -> Response:
     """Fused and per-subsystem scores, each channel's score, and timed events.
 
     With a format other than JSON, the header `X-Earbone-Notices` has the codes of any notices.
     """
-    registry, limits = service.registry, service.settings.limits
-    predictor = registry.at_hand(task, version) or await asyncio.to_thread(registry.get, task, version)
-    threshold = predictor.checked_threshold(threshold)
+    registry = service.registry
+    limits = service.settings.limits
+    predictor = registry.if_loaded(task, version) or await asyncio.to_thread(registry.get, task, version)
+    predictor = predictor.with_threshold(parse_threshold(threshold))
     writer = Writer(form, predictor.manifest.model, windows=windows)
 
-    def score(upload: Upload, interest: Interest) -> Response:
-        blocks = interest.while_wanted(decode(upload.file, limits))
-        result = predictor.predict_blocks(blocks, threshold=threshold, windows=windows, limits=limits)
+    def score(upload: Upload, cancellation: Cancellation) -> Response:
+        blocks = cancellation.until_cancelled(decode(upload.file, limits))
+        result = predictor.predict_blocks(blocks, windows=windows, limits=limits)
         service.metrics.audio.labels(task, result.version).inc(result.audio.analysed_s)
         return answer(result, upload.name, form, writer)
 
     return await work_on_upload(request, service, score)
 
 
-async def work_on_upload(request: Request, service: Service, work: Callable[[Upload, Interest], Response]) -> Response:
+async def work_on_upload(
+    request: Request, service: Service, work: Callable[[Upload, Cancellation], Response]
+) -> Response:
     check_size(int(request.headers.get("content-length", 0)), service.settings)
     with service.workers.place():
         async with receive_upload(request, service.settings) as upload:

@@ -10,13 +10,13 @@ from fastapi import FastAPI
 import earbone
 from earbone.bundle.store import Store
 from earbone_service.api import page, predict, status, stream
-from earbone_service.api.errors import answer_errors
 from earbone_service.api.observe import JsonLines, Metrics, Observe
+from earbone_service.api.registry import Registry
+from earbone_service.api.settings import Settings
 from earbone_service.api.state import KEY_GUARDS, Service
 from earbone_service.api.workers import Workers
+from earbone_service.http_errors import answer_errors
 from earbone_service.pages.files import add_page
-from earbone_service.registry import Registry
-from earbone_service.settings import Settings
 
 
 def create_app(store: Store, settings: Settings) -> FastAPI:

@@ -9,11 +9,11 @@ from fastapi import Depends, Request, Security
 from fastapi.security import APIKeyHeader, HTTPBearer
 from starlette.datastructures import Headers
 
-from earbone_service.api.errors import RequestError
 from earbone_service.api.observe import Metrics
+from earbone_service.api.registry import Registry
+from earbone_service.api.settings import Settings
 from earbone_service.api.workers import Workers
-from earbone_service.registry import Registry
-from earbone_service.settings import Settings
+from earbone_service.http_errors import RequestError
 
 
 @dataclass(frozen=True)

@@ -8,16 +8,16 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import BaseModel, Field
 
 from earbone.errors import EarboneError
-from earbone_service.api.errors import RequestError, documented
+from earbone_service.api.catalogue import Catalogue, TaskInfo, describe_all, describe_task
 from earbone_service.api.predict import TaskPath, VersionQuery
 from earbone_service.api.state import CurrentService
-from earbone_service.catalogue import Catalogue, TaskInfo, describe_all, describe_task
+from earbone_service.http_errors import RequestError, documented
 
 public = APIRouter()
 guarded = APIRouter(responses=documented(401))
 
 
-class Health(BaseModel):
+class Liveness(BaseModel):
     status: Literal["ok"] = "ok"
 
 
@@ -27,8 +27,8 @@ class Readiness(BaseModel):
 
 
 @public.get("/health", summary="Is the service alive?")
-async def health() -> Health:
-    return Health()
+async def health() -> Liveness:
+    return Liveness()
 
 
 @public.get("/ready", summary="Are its bundles loaded and verified?", responses=documented(503))

@@ -10,11 +10,15 @@ from fastapi import APIRouter, WebSocket, WebSocketDisconnect
 from pydantic import BaseModel, Field, ValidationError
 
 from earbone.audio.blocks import Encoding, pcm_blocks
+from earbone.command import THRESHOLD_HELP
 from earbone.errors import EarboneError, ParameterError
-from earbone_service.api.errors import RequestError
+from earbone.result import Notice
+from earbone.target import TwoClasses, parse_threshold
 from earbone_service.api.state import Service, check_key
 from earbone_service.api.upload import check_size
+from earbone_service.http_errors import RequestError
 from earbone_service.live.follow import follow
+from earbone_service.live.messages import Ready, Refusal
 
 router = APIRouter()
 
@@ -25,7 +29,7 @@ class StreamQuery(BaseModel):
     sample_rate: int = Field(gt=0, description="In Hz.")
     channels: int = Field(1, gt=0, le=1024, description="Their samples are interleaved.")
     encoding: Encoding = Field("s16le", description="s16le or f32le.")
-    threshold: float | None = Field(None, description="By default the bundle's own.")
+    threshold: list[str] | None = Field(None, description=THRESHOLD_HELP)
     version: str | None = Field(None, description="By default the active one.")
 
 
@@ -40,13 +44,14 @@ async def stream(socket: WebSocket, task: str) -> None:
             await _serve(socket, service, task)
             await socket.close()
         except EarboneError as error:
-            await socket.send_json({"type": "error", "error": {"code": error.code, "message": error.message}})
+            await socket.send_text(Refusal(error=Notice(code=error.code, message=error.message)).model_dump_json())
             await socket.close(_TRY_LATER if error.code == "busy" else _REFUSED)
 
 
 async def _serve(socket: WebSocket, service: Service, task: str) -> None:
     try:
-        query = StreamQuery.model_validate(dict(socket.query_params))
+        parameters = {**socket.query_params, "threshold": socket.query_params.getlist("threshold")}
+        query = StreamQuery.model_validate(parameters)
     except ValidationError as error:
         faults = " ".join(f"{fault['loc'][-1]}: {fault['msg']}." for fault in error.errors())
         raise ParameterError("invalid_parameter", faults) from error
@@ -67,19 +72,23 @@ async def _serve(socket: WebSocket, service: Service, task: str) -> None:
     def chunks() -> Iterator[bytes]:
         size = 0
         while (chunk := anyio.from_thread.run(receive)) is not None:
-            check_size(size := size + len(chunk), settings)
+            size += len(chunk)
+            check_size(size, settings)
             yield chunk
+
+    def send(message: BaseModel) -> None:
+        anyio.from_thread.run(socket.send_text, message.model_dump_json())
 
     def score() -> None:
         """On a thread that pulls the audio, so a client that sends too fast is held back."""
-        predictor = service.registry.get(task, query.version)
-        threshold, version = predictor.event_threshold(query.threshold), predictor.manifest.version
-        anyio.from_thread.run(
-            socket.send_json, {"type": "ready", "task": task, "version": version, "threshold": threshold}
-        )
+        predictor = service.registry.get(task, query.version).with_threshold(parse_threshold(query.threshold))
+        target = predictor.require_events()
+        threshold = target.threshold if isinstance(target, TwoClasses) else None
+        version = predictor.manifest.version
+        send(Ready(task=task, version=version, threshold=threshold, thresholds=target.class_thresholds))
         blocks = pcm_blocks(chunks(), query.sample_rate, query.channels, query.encoding)
-        for message in follow(predictor, blocks, threshold, settings.limits):
-            anyio.from_thread.run(socket.send_json, message)
+        for message in follow(predictor, blocks, settings.limits):
+            send(message)
 
     if not service.streams.available_tokens:
         raise RequestError(

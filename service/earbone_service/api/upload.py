@@ -12,8 +12,8 @@ from starlette.datastructures import UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.requests import ClientDisconnect
 
-from earbone_service.api.errors import RequestError
-from earbone_service.settings import Settings
+from earbone_service.api.settings import Settings
+from earbone_service.http_errors import RequestError
 
 _IN_MEMORY_BYTES = 2**20
 _HOW_TO_SEND = "Send one file in the field 'file' (curl -F file=@a.wav), or the audio as the whole body."

@@ -9,16 +9,16 @@ from typing import Any, TypeVar
 
 from fastapi import Request
 
-from earbone_service.api.errors import RequestError
 from earbone_service.api.upload import client_left
+from earbone_service.http_errors import RequestError
 
 Item = TypeVar("Item")
 
 
-class Interest(threading.Event):
+class Cancellation(threading.Event):
     """Set once nobody is waiting for the answer."""
 
-    def while_wanted(self, items: Iterable[Item]) -> Iterator[Item]:
+    def until_cancelled(self, items: Iterable[Item]) -> Iterator[Item]:
         for item in items:
             if self.is_set():
                 raise client_left()
@@ -42,16 +42,17 @@ class Workers:
         finally:
             self.admitted -= 1
 
-    async def run(self, request: Request, work: Callable[[Interest], Item]) -> Item:
+    async def run(self, request: Request, work: Callable[[Cancellation], Item]) -> Item:
         """Do the work for a request whose body has been read. It is stopped if the client leaves."""
-        interest = Interest()
-        job = self._pool.submit(work, interest)
-        outcome, leaving = asyncio.wrap_future(job), asyncio.ensure_future(request.receive())
+        cancellation = Cancellation()
+        job = self._pool.submit(work, cancellation)
+        outcome = asyncio.wrap_future(job)
+        leaving = asyncio.ensure_future(request.receive())
         either: list[asyncio.Future[Any]] = [outcome, leaving]
         try:
             await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
         finally:
-            interest.set()
+            cancellation.set()
             leaving.cancel()
             if not job.cancel() and not outcome.done():
                 await asyncio.wait([outcome])  # the upload must stay open until the thread lets go

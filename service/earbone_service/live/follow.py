@@ -1,61 +1,66 @@
 """Turns an unbroken stream of blocks into messages, each as soon as it is certain."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any
 
 import numpy as np
 
 from earbone.audio.blocks import Block, Limits
+from earbone.audio.health import Health
+from earbone.detection.events import EventDetector
+from earbone.detection.track import Track
 from earbone.errors import AudioError
 from earbone.predictor import Predictor
 from earbone.result import Event, Notice
-from earbone.scoring.events import Track, extend_events
-
-Message = dict[str, Any]
+from earbone.target import EventTarget
+from earbone_service.live.messages import EventEnd, EventStart, Message, NoticeMessage, Window
 
 _NOTICES_EVERY_S = 10
+_SAID_BY_NULL_WINDOWS = ("too_short", "nothing_to_analyse")
 
 
-def follow(
-    predictor: Predictor, blocks: Iterable[Block | Notice], threshold: float, limits: Limits | None = None
-) -> Iterator[Message]:
-    """`window`, `event_start`, `event_end` and `notice`, with times in seconds from the first sample.
-
-    Each kind of notice is given once.
-    """
-    intake, open_events, told = predictor.intake(limits), list[Event](), set[str]()
-
-    def new_notices() -> Iterator[Message]:
-        for notice in predictor.notices(intake):
-            if notice.code not in told:
-                told.add(notice.code)
-                yield {"type": "notice", **notice.model_dump()}
-
+def follow(predictor: Predictor, blocks: Iterable[Block | Notice], limits: Limits | None = None) -> Iterator[Message]:
+    """Each kind of notice is given once."""
+    target = predictor.require_events()
+    detector = EventDetector(target)
+    health = Health()
+    told: set[str] = set()
     try:
-        for scored in predictor.score(intake, blocks, eager=True):
-            if not (scored.start_s % _NOTICES_EVERY_S).all():
-                yield from new_notices()
-            track = scored.track(predictor.manifest.model.target)
-            for index in range(len(track.scores)):
-                yield from _step(Track._make(column[index : index + 1] for column in track), open_events, threshold)
+        for scored in predictor.score(blocks, health, limits=limits, eager=True):
+            if (scored.start_s % _NOTICES_EVERY_S == 0).any():
+                yield from _new_notices(predictor.notices(health), told)
+            for window in scored.track(target).each_window():
+                yield _window_message(window, target)
+                ended, started = detector.add(window)
+                yield from map(_end_message, ended)
+                yield from map(_start_message, started)
     except AudioError as error:
-        if error.code not in ("too_short", "nothing_to_analyse"):  # null windows have said that already
-            yield from _ended(open_events)
+        if error.code not in _SAID_BY_NULL_WINDOWS:
+            yield from map(_end_message, detector.finish())
             raise
-    yield from _ended(open_events)
+    yield from map(_end_message, detector.finish())
 
 
-def _step(window: Track, open_events: list[Event], threshold: float) -> Iterator[Message]:
-    start_s, end_s, score, channel = (column.item() for column in window)
-    heard = {"score": None, "channel": None} if np.isnan(score) else {"score": score, "channel": channel}
-    yield {"type": "window", "start_s": start_s, "end_s": end_s, **heard}
-    if open_events and (start_s > open_events[0].end_s or (start_s == open_events[0].end_s and not score >= threshold)):
-        yield from _ended(open_events)
-    if not open_events and extend_events(open_events, window, threshold):
-        yield {"type": "event_start", "start_s": start_s, **heard}
-    extend_events(open_events, window, threshold)
+def _new_notices(notices: Iterable[Notice], told: set[str]) -> Iterator[NoticeMessage]:
+    for notice in notices:
+        if notice.code not in told:
+            told.add(notice.code)
+            yield NoticeMessage(code=notice.code, message=notice.message)
 
 
-def _ended(open_events: list[Event]) -> Iterator[Message]:
-    while open_events:
-        yield {"type": "event_end", **open_events.pop().model_dump()}
+def _window_message(window: Track, target: EventTarget) -> Window:
+    message = Window(start_s=window.start_s.item(), end_s=window.end_s.item())
+    (scores,) = window.scores
+    highest = scores.argmax()
+    if not np.isnan(scores[highest]):
+        message.score = scores.item(highest)
+        message.channel = window.channels.item(highest)
+        message.probabilities = target.probabilities(scores)
+    return message
+
+
+def _start_message(event: Event) -> EventStart:
+    return EventStart(start_s=event.start_s, score=event.score, channel=event.channel, label=event.label)
+
+
+def _end_message(event: Event) -> EventEnd:
+    return EventEnd(**event.model_dump())

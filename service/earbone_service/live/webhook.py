@@ -1,17 +1,16 @@
 """Tells a receiver of each bout, from a thread of its own so that listening never waits."""
 
-import json
 import queue
 import threading
 import time
 import urllib.request
-import uuid
 from contextlib import suppress
 
 from earbone.errors import ParameterError
 from earbone.progress import say
-from earbone_service.live.follow import Message
+from earbone_service.live.reports import BoutAlert
 from earbone_service.live.sources import NETWORK_ERRORS
+from earbone_service.timeline.clock import iso
 
 _TIMEOUT_S = 10
 _PAUSES_S = (0, 1, 2, 4, 8, 16, 32, 64, 128)
@@ -23,16 +22,15 @@ class Webhook:
         if not url.startswith(("http://", "https://")):
             raise ParameterError("invalid_parameter", "The webhook must be an http or https URL.")
         self._url = url
-        self._waiting: queue.Queue[Message | None] = queue.Queue()
+        self._waiting: queue.Queue[BoutAlert | None] = queue.Queue()
         self._thread = threading.Thread(target=self._deliver_all, daemon=True)
         self._thread.start()
 
-    def send(self, message: Message) -> None:
-        """Its `id` is the same in every try, so that a receiver can drop repeats."""
+    def send(self, alert: BoutAlert) -> None:
         if self._waiting.qsize() >= _MOST_WAITING:
-            say(f"The webhook is {_MOST_WAITING} bouts behind, so it is not told of the one at {message['start']}.")
+            say(f"The webhook is {_MOST_WAITING} bouts behind, so it is not told of the one at {iso(alert.start)}.")
         else:
-            self._waiting.put({**message, "id": str(uuid.uuid4())})
+            self._waiting.put(alert)
 
     def close(self) -> None:
         self._waiting.put(None)
@@ -41,16 +39,15 @@ class Webhook:
             say("Listening has ended before the webhook took every bout.")
 
     def _deliver_all(self) -> None:
-        while message := self._waiting.get():
-            if not any(self._deliver(message, pause_s) for pause_s in _PAUSES_S):
-                say(f"The webhook did not take the bout at {message['start']} in {len(_PAUSES_S)} tries.")
+        while alert := self._waiting.get():
+            if not any(self._deliver(alert, pause_s) for pause_s in _PAUSES_S):
+                say(f"The webhook did not take the bout at {iso(alert.start)} in {len(_PAUSES_S)} tries.")
 
-    def _deliver(self, message: Message, pause_s: float) -> bool:
+    def _deliver(self, alert: BoutAlert, pause_s: float) -> bool:
         time.sleep(pause_s)
         with suppress(*NETWORK_ERRORS):  # their text may hold the URL, which is often a secret
-            request = urllib.request.Request(
-                self._url, json.dumps(message).encode(), {"Content-Type": "application/json"}
-            )
+            body = alert.model_dump_json().encode()
+            request = urllib.request.Request(self._url, body, {"Content-Type": "application/json"})
             with urllib.request.urlopen(request, timeout=_TIMEOUT_S):
                 return True
         return False

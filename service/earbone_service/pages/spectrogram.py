@@ -19,7 +19,7 @@ _RANGE_DB = (-3, 35)  # over each row's background
 _TAPER = np.hanning(_FRAME).astype(np.float32)
 
 
-class Picture(BaseModel):
+class SpectrogramImage(BaseModel):
     rows: int
     top_hz: float
     column_s: float
@@ -62,7 +62,7 @@ class Spectrogram:
         self._columns[self._count : self._count + count] = np.fmax.reduce(rows, axis=1)
         self._count, self._rest = self._count + count, self._rest[:, used * _HOP :]
 
-    def picture(self) -> Picture:
+    def image(self) -> SpectrogramImage:
         columns, (lowest, highest) = self._columns[: self._count], _RANGE_DB
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # what is missing is NaN
             background = np.nanquantile(columns[:: 1 + len(columns) // 2000], 0.4, axis=0)
@@ -73,4 +73,4 @@ class Spectrogram:
                 levels[part] = np.nan_to_num((decibels - lowest) * (255 / (highest - lowest))).clip(0, 255)
         column_s = _HOP * self._frames_per_column / self._sample_rate
         encoded = base64.b64encode(levels.data).decode()
-        return Picture(rows=_ROWS, top_hz=self._sample_rate / 2, column_s=column_s, levels=encoded)
+        return SpectrogramImage(rows=_ROWS, top_hz=self._sample_rate / 2, column_s=column_s, levels=encoded)

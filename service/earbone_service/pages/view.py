@@ -1,66 +1,78 @@
 """A result with its spectrogram, from one pass over the audio."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
+from typing import Annotated, Any
 
 import numpy as np
-from pydantic import BaseModel
+from numpy.typing import NDArray
+from pydantic import BaseModel, PlainSerializer, PlainValidator
 
 from earbone.audio.blocks import Block, Limits
-from earbone.audio.intake import Intake
-from earbone.parts import Floats
+from earbone.audio.health import Health
+from earbone.bundle.manifest import Manifest
+from earbone.detection.events import find_events
+from earbone.detection.track import Track
 from earbone.predictor import Predictor
-from earbone.result import Notice, Result
-from earbone.scoring.events import Track, extend_events
-from earbone.scoring.windows import ScoredWindows
-from earbone.target import Classes
-from earbone_service.pages.spectrogram import Picture, Spectrogram
+from earbone.result import AudioSummary, Notice, Result
+from earbone.scoring.summary import RecordingScores, Summary, result_of
+from earbone_service.pages.spectrogram import Spectrogram, SpectrogramImage
+
+# Nested lists in JSON, with null for NaN.
+_Numbers = Annotated[
+    NDArray[Any], PlainValidator(lambda lists: np.array(lists, float)), PlainSerializer(np.ndarray.tolist)
+]
 
 
-class Scored(BaseModel):
+class ViewScores(BaseModel):
+    """All that a result is made from. The page sends it back, to have the result at another threshold."""
+
+    fused: _Numbers
+    subsystems: dict[str, _Numbers]
+    channels: _Numbers
+    track: tuple[_Numbers, _Numbers, _Numbers, _Numbers] | None
+    """Its starts, ends, scores and channels, in a task with events."""
+    audio: AudioSummary
+    notices: list[Notice]
+
+    def result(self, manifest: Manifest) -> Result:
+        target = manifest.model.event_target
+        events = []
+        if self.track and target:
+            start_s, end_s, window_scores, channels = self.track
+            events = find_events(Track(start_s, end_s, window_scores, channels.astype(int)), target)
+        scores = RecordingScores(self.fused, self.subsystems, self.channels)
+        return result_of(manifest, scores, events, self.audio, self.notices)
+
+
+class View(BaseModel):
     result: Result
     """With its windows."""
-    window_channels: list[int]
-    """The best one of each window, in a task with events."""
-
-    def at(self, threshold: float, target: Classes) -> Result:
-        """What this audio would have given at another threshold."""
-        result, windows = self.result, self.result.windows or []
-        rows = [(w.start_s, w.end_s, w.score, c) for w, c in zip(windows, self.window_channels, strict=False)]
-        start_s, end_s, scores, channels = np.array(rows, float).reshape(-1, 4).T
-        events = extend_events([], Track(start_s, end_s, scores, channels.astype(int)), threshold)
-        label = target.labels[int(result.score >= threshold)]
-        return result.model_copy(update={"threshold": threshold, "label": label, "events": events, "windows": None})
-
-
-class View(Scored):
-    picture: Picture
-
-
-class _WatchedIntake(Intake):
-    def __init__(self, sample_rate: int, limits: Limits | None) -> None:
-        super().__init__(sample_rate, limits)
-        self.spectrogram = Spectrogram(sample_rate)
-
-    def conform(self, blocks: Iterable[Block | Notice]) -> Iterator[Floats]:
-        for piece in super().conform(blocks):
-            self.spectrogram.add(piece)
-            yield piece
+    scores: ViewScores
+    spectrogram: SpectrogramImage
 
 
 def view_of(
-    predictor: Predictor,
-    blocks: Iterable[Block | Notice],
-    threshold: float | None = None,
-    limits: Limits | None = None,
-    threads: int = 1,
+    predictor: Predictor, blocks: Iterable[Block | Notice], limits: Limits | None = None, threads: int = 1
 ) -> View:
     model = predictor.manifest.model
-    intake, channels = _WatchedIntake(model.embedder.grid.sample_rate, limits), list[int]()
+    health = Health()
+    spectrogram = Spectrogram(model.embedder.grid.sample_rate)
+    summary = Summary(model, keep_windows=True)
+    tracks = []
+    for scored in predictor.score(blocks, health, limits=limits, threads=threads, tap=spectrogram.add):
+        summary.add(scored)
+        if model.event_target:
+            tracks.append(scored.track(model.event_target))
+    result = summary.result(predictor.manifest, health.summary(), predictor.notices(health))
 
-    def runs() -> Iterator[ScoredWindows]:
-        for scored in predictor.score(intake, blocks, threads=threads):
-            channels.extend(scored.track(model.target).channels.tolist() if model.scope == "events" else [])
-            yield scored
-
-    result = predictor.result(intake, runs(), threshold, windows=True)
-    return View(result=result, window_channels=channels, picture=intake.spectrogram.picture())
+    recording = summary.scores()
+    track = Track.concatenate(tracks) if tracks else None
+    scores = ViewScores(
+        fused=recording.fused,
+        subsystems=recording.subsystems,
+        channels=recording.channels,
+        track=(track.start_s, track.end_s, track.scores, track.channels) if track else None,
+        audio=result.audio,
+        notices=result.notices,
+    )
+    return View(result=result, scores=scores, spectrogram=spectrogram.image())

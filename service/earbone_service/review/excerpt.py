@@ -8,15 +8,17 @@ import numpy as np
 import soundfile
 
 from earbone.audio.blocks import Block
+from earbone.audio.check import check
 from earbone.audio.decode import decode
-from earbone.audio.intake import Intake
+from earbone.audio.health import Health
+from earbone.audio.resample import resample
 from earbone.errors import AudioError
 from earbone.model import Embedder
 from earbone.parts import Context
 from earbone.result import Notice
-from earbone_service.pages.spectrogram import Picture, Spectrogram
-from earbone_service.review.items import Item
-from earbone_service.scan.archive import opened
+from earbone_service.archive import opened
+from earbone_service.pages.spectrogram import Spectrogram, SpectrogramImage
+from earbone_service.storage.reviews import Item
 
 _LEAST_AROUND = Context(2, 2)
 
@@ -27,23 +29,25 @@ class Excerpt:
 
     start_s: float
     flac: bytes
-    picture: Picture
+    spectrogram: SpectrogramImage
 
 
 def excerpt_of(item: Item, embedder: Embedder) -> Excerpt:
-    around, rate = Context.widest([_LEAST_AROUND, embedder.context or _LEAST_AROUND]), embedder.grid.sample_rate
+    around = Context.widest([_LEAST_AROUND, embedder.context or _LEAST_AROUND])
+    rate = embedder.grid.sample_rate
     start_s = max(0, item.start_s - around.before_s)
     with opened(item.path) as source:
         blocks = _between(decode(source, skip_s=start_s), start_s, item.end_s + around.after_s, item.channel)
-        pieces = list(Intake(rate).conform(blocks))
+        pieces = list(resample(check(blocks, Health()), rate))
     samples = np.concatenate([np.empty((1, 0), np.float32), *pieces], axis=1)
     if start_s + samples.shape[1] / rate < item.end_s - 0.05 or np.isnan(samples).all():
         raise AudioError("changed_file", f"{item.path} has changed since it was scanned. Scan it again.")
     samples *= 0.7 / np.nanmax(np.abs(samples))
-    spectrogram, flac = Spectrogram(rate), io.BytesIO()
+    spectrogram = Spectrogram(rate)
     spectrogram.add(samples)
+    flac = io.BytesIO()
     soundfile.write(flac, np.nan_to_num(samples[0]), rate, "PCM_24", format="FLAC")
-    return Excerpt(start_s, flac.getvalue(), spectrogram.picture())
+    return Excerpt(start_s, flac.getvalue(), spectrogram.image())
 
 
 def _between(blocks: Iterable[Block | Notice], start_s: float, end_s: float, channel: int) -> Iterator[Block]:
@@ -52,5 +56,6 @@ def _between(blocks: Iterable[Block | Notice], start_s: float, end_s: float, cha
         if isinstance(block, Block):
             part = block.between(start_s - from_s, end_s - from_s)
             yield Block(part[[channel - 1]] if channel <= len(part) else part[:1] * np.nan, block.sample_rate)
-            if (from_s := from_s + block.duration_s) >= end_s:
+            from_s += block.duration_s
+            if from_s >= end_s:
                 return

@@ -3,92 +3,112 @@
 import heapq
 import os
 import zlib
-from dataclasses import dataclass
-from typing import Literal
+from collections import Counter
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from earbone.detection.events import find_events
+from earbone.detection.track import Track
 from earbone.grid import Grid
+from earbone.parts import Floats
 from earbone.result import Event
-from earbone.scoring.events import Track, extend_events
-from earbone_service.scan.ledger import Ledger
-from earbone_service.scan.scores import FileScores
+from earbone.target import EventTarget
+from earbone_service.storage.reviews import Item
+from earbone_service.storage.scans import ScanDatabase
 
 Order = Literal["score", "uncertainty", "likeness", "unflagged"]
 
 _LONGEST_S = 12  # of a longer event, only this much around its best window is shown and labelled
-_UNFLAGGED = 500
+_MOST_UNFLAGGED = 500
 
 
-@dataclass(frozen=True, slots=True)
-class Item:
-    path: str
-    start_s: float
-    end_s: float
-    channel: int
-    score: float
-    flagged: bool
+class _Drawn(NamedTuple):
+    rank: float
+    """Random. Those of the lowest ranks are kept."""
+    item: Item
 
 
 class Items:
-    """The events, and then windows drawn at random from the rest."""
+    """The events, and then windows drawn at random from outside each class's events."""
 
-    def __init__(self, ledger: Ledger, grid: Grid, threshold: float) -> None:
-        self.all: list[Item] = []
-        self.unflagged_windows = 0
-        drawn: list[tuple[float, Item]] = []
+    def __init__(self, scan: ScanDatabase, grid: Grid, target: EventTarget) -> None:
+        self.unflagged_windows = Counter[str]()
+        events: list[Item] = []
         embeddings = []
-        for path in ledger.paths():
-            scores = ledger.get(path)
-            track, outside = scores.track(grid), ~np.isnan(scores.windows["score"])
-            for event in extend_events([], track, threshold):
-                inside = slice(
-                    track.end_s.searchsorted(event.start_s, "right"), track.start_s.searchsorted(event.end_s)
-                )
-                outside[inside], best = False, int(inside.start + np.nanargmax(track.scores[inside]))
-                self.all.append(_around(path, event, track.start_s[best], grid))
-                embeddings.append(_embedding(scores, best))
-            self.unflagged_windows += int(outside.sum())
-            drawn = heapq.nsmallest(_UNFLAGGED, drawn + _draw(path, track, outside), key=lambda pair: pair[0])
-        self.events = len(self.all)
-        self.all += [item for _, item in drawn]
-        self._scores = np.array([item.score for item in self.all[: self.events]])
-        self._directions = np.zeros((self.events, max(map(len, embeddings), default=0)), np.float32)
-        for row, embedding in zip(self._directions, embeddings, strict=True):
-            row[: len(embedding)] = embedding
-        if self._directions.size:
-            self._directions -= self._directions.mean(axis=0)
-            self._directions /= np.linalg.norm(self._directions, axis=1, keepdims=True) + 1e-20
+        drawn: list[_Drawn] = []
+        for path in scan.paths():
+            scores = scan.get(path)
+            if scores.audio is None:
+                continue
+            track = scores.track(grid)
+            unflagged = ~np.isnan(track.scores)
+            for event in find_events(track, target):
+                column = target.positives.index(event.label)
+                inside = track.overlapping(event.start_s, event.end_s)
+                unflagged[inside, column] = False
+                best = int(inside.start + np.nanargmax(track.scores[inside, column]))
+                events.append(_event_item(path, event, float(track.start_s[best]), grid))
+                embeddings.append(scores.embedding(best, column))
+            self.unflagged_windows.update(dict(zip(target.positives, unflagged.sum(axis=0).tolist(), strict=True)))
+            drawn += _draw(path, track, unflagged, target.positives)
+            drawn = heapq.nsmallest(_MOST_UNFLAGGED, drawn, key=lambda one: one.rank)
+
+        self.all = events + [one.item for one in drawn]
+        self.events = len(events)
+        self._scores = np.array([item.score for item in events])
+        self._margins = self._scores - [target.class_thresholds[item.reviewed_class] for item in events]
+        self._directions = _directions(embeddings)
 
     def ordered(self, order: Order, like: int | None) -> list[int]:
-        """Every event has reached the threshold, so the least certain ones are the lowest."""
         if order == "unflagged":
             return list(range(self.events, len(self.all)))
-        keys = self._scores if order == "uncertainty" else -self._scores
-        if order == "likeness" and like is not None and 0 <= like < self.events:
+        if order == "uncertainty":
+            keys = self._margins
+        elif order == "likeness" and like is not None and 0 <= like < self.events:
             keys = -(self._directions @ self._directions[like])
+        else:
+            keys = -self._scores
         return [*keys.argsort(kind="stable").tolist()]
 
 
-def _around(path: str, event: Event, best_s: float, grid: Grid) -> Item:
-    lead_s = max(0, _LONGEST_S - grid.window_s) // (2 * grid.step_s) * grid.step_s
+def _event_item(path: str, event: Event, best_start_s: float, grid: Grid) -> Item:
     longest_s = max(_LONGEST_S, grid.window_s)
-    start_s = event.start_s if event.end_s - event.start_s <= longest_s else max(event.start_s, float(best_s) - lead_s)
-    return Item(path, start_s, min(event.end_s, start_s + longest_s), event.channel, event.score, flagged=True)
+    start_s = event.start_s
+    if event.end_s - event.start_s > longest_s:
+        steps_before = (longest_s - grid.window_s) // (2 * grid.step_s)
+        start_s = max(start_s, best_start_s - steps_before * grid.step_s)
+    end_s = min(event.end_s, start_s + longest_s)
+    return Item(path, start_s, end_s, event.channel, event.score, flagged=True, reviewed_class=event.label)
 
 
-def _embedding(scores: FileScores, window: int) -> NDArray[np.float16]:
-    """Empty if the scan kept none for it."""
-    return np.ravel(scores.embeddings[scores.peaks == window])
+def _directions(embeddings: Sequence[NDArray[np.float16]]) -> Floats:
+    """Centred unit vectors, whose products are cosine similarities. An embedding that the scan did not keep is 0."""
+    directions = np.zeros((len(embeddings), max(map(len, embeddings), default=0)), np.float32)
+    for row, embedding in zip(directions, embeddings, strict=True):
+        row[: len(embedding)] = embedding
+    if directions.size:
+        directions -= directions.mean(axis=0)
+        directions /= np.linalg.norm(directions, axis=1, keepdims=True) + 1e-20
+    return directions
 
 
-def _draw(path: str, track: Track, outside: NDArray[np.bool_]) -> list[tuple[float, Item]]:
-    """Each window has a lot that depends on its file alone, so a scan that has grown draws the same ones again."""
-    lots, windows = np.random.default_rng(zlib.crc32(os.fsencode(path))).random(len(outside)), np.flatnonzero(outside)
-    first = windows[lots[windows].argsort()[:_UNFLAGGED]]
-    columns = (column[first].tolist() for column in (lots, *track))
-    return [
-        (lot, Item(path, start_s, end_s, channel, score, flagged=False))
-        for lot, start_s, end_s, score, channel in zip(*columns, strict=True)
-    ]
+def _draw(path: str, track: Track, unflagged: NDArray[np.bool_], classes: Sequence[str]) -> list[_Drawn]:
+    """The ranks depend on the file alone, so a scan that has grown draws the same windows again."""
+    ranks = np.random.default_rng(zlib.crc32(os.fsencode(path))).random(unflagged.shape)
+    lowest = ranks[unflagged].argsort()[:_MOST_UNFLAGGED]
+    drawn = []
+    for window, column in np.argwhere(unflagged)[lowest].tolist():
+        item = Item(
+            path=path,
+            start_s=track.start_s.item(window),
+            end_s=track.end_s.item(window),
+            channel=track.channels.item(window, column),
+            score=track.scores.item(window, column),
+            flagged=False,
+            reviewed_class=classes[column],
+        )
+        drawn.append(_Drawn(ranks.item(window, column), item))
+    return drawn

@@ -6,17 +6,17 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import uvicorn
 from fastapi import APIRouter, Body, Depends, FastAPI, Header, Query
 
 from earbone.errors import EarboneError
-from earbone_service.api.errors import RequestError, answer_errors
+from earbone_service.http_errors import RequestError, answer_errors
 from earbone_service.pages.files import add_page
 from earbone_service.review.items import Order
-from earbone_service.review.labels import Verdict
-from earbone_service.review.session import Session
+from earbone_service.review.session import Progress, Session, ShownItem
+from earbone_service.storage.reviews import Verdict
 
 
 @contextmanager
@@ -34,16 +34,15 @@ def create_app(session: Session, token: str) -> FastAPI:
         if not secrets.compare_digest(authorization.encode(), f"Bearer {token}".encode()):
             raise RequestError(401, "unauthorised", "Open the whole address that `earbone review` printed.")
 
-    app, api = FastAPI(openapi_url=None), APIRouter(prefix="/api", dependencies=[Depends(require_token)])
+    app = FastAPI(openapi_url=None)
+    api = APIRouter(prefix="/api", dependencies=[Depends(require_token)])
 
     @api.get("/queue")
-    def queue(
-        order: Order, skip: Annotated[set[int], Query(default_factory=set)], like: int | None = None
-    ) -> dict[str, Any]:
-        return session.queue(order, like, skip)
+    def queue(order: Order, skip: Annotated[set[int], Query(default_factory=set)], like: int | None = None) -> Progress:
+        return session.progress(order, like, skip)
 
     @api.get("/items/{number}")
-    def show(number: int) -> dict[str, Any]:
+    def show(number: int) -> ShownItem:
         return session.show(number)
 
     @api.post("/items/{number}")
@@ -63,11 +62,12 @@ def create_app(session: Session, token: str) -> FastAPI:
 
 
 def run_review(folder: Path, port: int, models: Path) -> None:
-    session, token = Session(folder, models), secrets.token_urlsafe(16)
+    session = Session(folder, models)
+    token = secrets.token_urlsafe(16)
     try:
         listener = socket.create_server(("127.0.0.1", port))
     except OSError as error:
         raise EarboneError("port_unusable", f"Cannot listen on port {port}: {error.strerror}.") from error
     print(f"Open http://127.0.0.1:{listener.getsockname()[1]}/#{token}", flush=True)
-    print(f"Each label goes to {session.labels.folder / 'labels.csv'} at once. Ctrl+C stops.", flush=True)
+    print(f"Each label goes to {session.table} at once. Ctrl+C stops.", flush=True)
     uvicorn.Server(uvicorn.Config(create_app(session, token), log_level="warning")).run([listener])

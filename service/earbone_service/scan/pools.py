@@ -11,8 +11,9 @@ from concurrent.futures.process import BrokenProcessPool
 from typing import Protocol
 
 from earbone.errors import EarboneError
-from earbone_service.scan.archive import Recording
-from earbone_service.scan.scores import FileScores, Job, scan_file
+from earbone_service.archive import Recording
+from earbone_service.scan.worker import Job, scan_file
+from earbone_service.storage.scans import FileScores
 
 _FILES_FOR_A_WORKER = 4  # queued ahead, so that a worker never waits for the next
 

@@ -2,27 +2,28 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from typing import NamedTuple
 
 import numpy as np
 from sklearn.model_selection import GroupKFold
 
 import earbone
 from earbone.bundle.folder import dated_version
-from earbone.bundle.manifest import Manifest, Sample
+from earbone.bundle.manifest import Evaluation, Manifest, Sample
 from earbone.bundle.probe import Probe
 from earbone.errors import ParameterError
 from earbone.model import Model
-from earbone.parts import Floats
 from earbone.predictor import Predictor
-from earbone.result import Notice
-from earbone_trainer.adapting.budget import Budget, threshold_for
-from earbone_trainer.adapting.heard import Heard, hear
+from earbone.target import MultiClass, Target
+from earbone_trainer.adapting.budget import Budget, rates_within
+from earbone_trainer.adapting.embedded import EmbeddedClip, embed_clips
 from earbone_trainer.adapting.refit import adaptable, refit_back_ends, refit_fusion
 from earbone_trainer.corpus.clips import Clip, fingerprint, short_digests, targets_of
 from earbone_trainer.corpus.splits import join_twin_groups
 from earbone_trainer.errors import DataError
-from earbone_trainer.reporting.metrics import Predictions, evaluation_of
+from earbone_trainer.evaluation.metrics import evaluation_of
+from earbone_trainer.evaluation.predictions import Predictions
+from earbone_trainer.fitting.bundle import SYNTHETIC, timestamp
 
 _FOLDS = 5
 _NEW_SHARE = 0.25  # at most, of the embeddings that the new version carries
@@ -36,10 +37,17 @@ class Adaptation:
     findings: list[str]
 
 
+class _HeldOut(NamedTuple):
+    """A clip, and a model that was not fitted on it."""
+
+    embedded: EmbeddedClip
+    model: Model
+
+
 def require_adaptable(parent: Manifest) -> None:
     model = parent.model
-    if model.target.outputs > 1:
-        cause = f"Task '{parent.task}' has more than two classes."
+    if isinstance(model.target, MultiClass):
+        cause = f"Task '{parent.task}' chooses one of more than two classes."
     elif not any(model.fusion.weights[name] for name in adaptable(parent)):
         cause = f"Bundle {parent.task}/{parent.version} has no linear SVM with a weight in its fusion."
     else:
@@ -47,81 +55,104 @@ def require_adaptable(parent: Manifest) -> None:
     raise ParameterError("not_adaptable", f"{cause} It cannot be adapted: use earbone-train fit.")
 
 
-def adapt(parent: Manifest, clips: Sequence[Clip], budget: Budget | None, notices: Sequence[Notice]) -> Adaptation:
+def adapt(parent: Manifest, clips: Sequence[Clip], budget: Budget | None, *, synthetic: bool) -> Adaptation:
     """Rows of devel and test are kept out. With none, each group is kept out in turn, and then all are fitted on."""
-    fitted_on = join_twin_groups([clip for clip in clips if clip.row.split in (None, "train")])
+    fitted_on = join_twin_groups([clip for clip in clips if clip.row.is_training])
     if not fitted_on:
         raise DataError("There are no rows in the train split to adapt on.")
-    train = hear(parent.model, fitted_on)
-    apart = hear(parent.model, [clip for clip in clips if clip.row.split in ("devel", "test")])
-    model, folds = refit_back_ends(parent, train), _folds(parent, train)
-    held_out = [(clip, fitted) for fitted, members in folds for clip in members]
-    targets = targets_of([clip.clip for clip, _ in held_out])
-    model = refit_fusion(model, [clip.outputs(fitted) for clip, fitted in held_out], targets)
+    train = embed_clips(parent.model, fitted_on)
+    apart = embed_clips(parent.model, [clip for clip in clips if not clip.row.is_training])
     findings = [f"Adapted from {parent.version} on {len(train)} labelled clips."]
+
+    model = refit_back_ends(parent, train)
+    in_folds = _held_out_in_turn(parent, train)
+    if in_folds:
+        outputs = np.stack([embedded.outputs(fold_model) for embedded, fold_model in in_folds])
+        model = refit_fusion(model, outputs, targets_of([embedded.clip for embedded, _ in in_folds]))
     if budget:
-        rate = threshold_for(Predictor(parent.model_copy(update={"model": model})), budget)
-        model = model.model_copy(update={"threshold": rate.threshold})
-        findings.append(rate.described(budget.per_hour))
+        rates = rates_within(Predictor(parent.model_copy(update={"model": model})), budget)
+        model = model.with_threshold({label: rate.threshold for label, rate in rates.items()})
+        findings += [rate.described(label, budget) for label, rate in rates.items()]
 
     if apart:
-        title, compared = "the devel and test rows", [(clip, model) for clip in apart]
+        title = "the devel and test rows"
+        compared = [_HeldOut(embedded, model) for embedded in apart]
     else:
         title = "each group while it was kept out of the back ends"
-        compared = [(clip, fitted.model_copy(update={"fusion": model.fusion})) for clip, fitted in held_out]
-    kept_out, metrics = None, {}
+        new_fusion = {"fusion": model.fusion}
+        compared = [_HeldOut(embedded, fold_model.model_copy(update=new_fusion)) for embedded, fold_model in in_folds]
+    kept_out = None
+    metrics = {}
     if compared:
-        kept_out = _predictions(compared, model)
-        before = _predictions([(clip, parent.model) for clip, _ in compared], parent.model)
-        if seen := np.isin(short_digests(kept_out.clips), parent.training.clip_digests).sum():
-            title += f" (both are flattered: the parent was fitted on {seen} of these clips)"
-        metrics["kept_out"] = evaluation_of(kept_out, f"The new version, on {title}")
-        metrics["parent"] = evaluation_of(before, f"Its parent, {parent.version}, on the same clips")
+        kept_out = _predictions(compared, model.target)
+        metrics = _comparison(parent, compared, kept_out, title)
     else:
         findings.append("The labels are all of one group, so none could be kept out to compare the versions on.")
+    return Adaptation(_new_version(parent, model, train, metrics, synthetic=synthetic), kept_out, findings)
 
-    training = parent.training.model_copy(
-        update={
-            "data_digest": fingerprint(fitted_on),
-            "clip_digests": np.union1d(parent.training.clip_digests, short_digests(fitted_on)),
-            "earbone_version": earbone.__version__,
-        }
-    )
+
+def _held_out_in_turn(parent: Manifest, train: Sequence[EmbeddedClip]) -> list[_HeldOut]:
+    groups = [embedded.clip.group for embedded in train]
+    count = min(_FOLDS, len(set(groups)))
+    if count < 2:
+        return []
+    held_out = []
+    for fit_rows, held_rows in GroupKFold(count).split(groups, groups=groups):
+        model = refit_back_ends(parent, [train[row] for row in fit_rows])
+        held_out += [_HeldOut(train[row], model) for row in held_rows]
+    return held_out
+
+
+def _predictions(held_out: Sequence[_HeldOut], target: Target) -> Predictions:
+    outputs = np.stack([embedded.outputs(model) for embedded, model in held_out], axis=1)
+    fused, *subsystems = target.scores(outputs)
+    by_name = dict(zip(held_out[0].model.fusion.calibrations, subsystems, strict=True))
+    return Predictions.of([embedded.clip for embedded, _ in held_out], target, fused, by_name)
+
+
+def _comparison(parent: Manifest, compared: Sequence[_HeldOut], new: Predictions, title: str) -> dict[str, Evaluation]:
+    old = _predictions([_HeldOut(embedded, parent.model) for embedded, _ in compared], parent.model.target)
+    seen = np.isin(short_digests(new.clips), parent.training.clip_digests).sum()
+    if seen:
+        title += f" (both are optimistic, because the parent was fitted on {seen} of these clips)"
+    return {
+        "kept_out": evaluation_of(new, f"The new version, on {title}"),
+        "parent": evaluation_of(old, f"Its parent, {parent.version}, on the same clips"),
+    }
+
+
+def _new_version(
+    parent: Manifest, model: Model, train: Sequence[EmbeddedClip], metrics: dict[str, Evaluation], *, synthetic: bool
+) -> Manifest:
+    clips = [embedded.clip for embedded in train]
+    training = {
+        "data_digest": fingerprint(clips),
+        "clip_digests": np.union1d(parent.training.clip_digests, short_digests(clips)),
+        "earbone_version": earbone.__version__,
+    }
+    notices = list(parent.notices)
+    if synthetic and SYNTHETIC not in notices:
+        notices.append(SYNTHETIC)
     changes = {
         "parent": parent.version,
-        "created": datetime.now(UTC).isoformat(timespec="seconds"),
-        "notices": [*parent.notices, *(notice for notice in notices if notice not in parent.notices)],
+        "created": timestamp(),
+        "notices": notices,
         "metrics": metrics,
-        "training": training,
+        "training": parent.training.model_copy(update=training),
         "model": model,
         "probe": Probe.of(model),
-        "samples": {name: _carried(sample, name, train, parent) for name, sample in parent.samples.items()},
+        "samples": {encoder: _carried(parent, encoder, train) for encoder in parent.samples},
     }
-    return Adaptation(dated_version(parent.model_copy(update=changes)), kept_out, findings)
+    return dated_version(parent.model_copy(update=changes))
 
 
-def _folds(parent: Manifest, train: Sequence[Heard]) -> list[tuple[Model, list[Heard]]]:
-    """Models, each with the clips that it was not fitted on."""
-    groups = [clip.clip.group for clip in train]
-    if (count := min(_FOLDS, len(set(groups)))) < 2:
-        return []
-    return [
-        (refit_back_ends(parent, [train[index] for index in fit]), [train[index] for index in held])
-        for fit, held in GroupKFold(count).split(groups, groups=groups)
-    ]
-
-
-def _predictions(compared: Sequence[tuple[Heard, Model]], model: Model) -> Predictions:
-    fused, *subsystems = model.target.scores(np.stack([clip.outputs(fitted) for clip, fitted in compared], axis=1))
-    by_name = dict(zip(model.fusion.calibrations, subsystems, strict=True))
-    return Predictions([clip.clip for clip, _ in compared], model.target, model.threshold, fused, by_name)
-
-
-def _carried(sample: Sample, encoder: str, train: Sequence[Heard], parent: Manifest) -> Sample:
-    """As many as before, now with some of the site's, so that adapting again keeps what was learned here."""
-    rng, size, model = np.random.default_rng(parent.training.seed), len(sample.targets), parent.model
-    new = [train[index] for index in rng.permutation(len(train))[: int(size * _NEW_SHARE)]]
-    old = rng.permutation(size)[len(new) :]
-    rows: list[Floats] = [c.embeddings[encoder][c.window_outputs(model)[:, 0, 0].argmax()] for c in new]
-    targets = np.r_[sample.targets[old], targets_of([clip.clip for clip in new])]
-    return Sample.of(np.vstack([sample.restored()[old], *rows]), targets)
+def _carried(parent: Manifest, encoder: str, train: Sequence[EmbeddedClip]) -> Sample:
+    """As many embeddings as before, now with some of the site's, so that adapting again keeps what was learned."""
+    rng = np.random.default_rng(parent.training.seed)
+    old = parent.samples[encoder].restored()
+    new = []
+    for row in rng.permutation(len(train))[: int(len(old) * _NEW_SHARE)]:
+        best_window = train[row].fused(parent.model).max(axis=1).argmax()
+        new.append(train[row].embeddings[encoder][best_window])
+    kept = rng.permutation(len(old))[len(new) :]
+    return Sample.of(np.vstack([old[kept], *new]))

@@ -1,25 +1,25 @@
 """Fits back ends and fusion again, staying as near to the parent as the new labels allow.
 
-Each output has an interval that it should lie in, and the loss is its squared distance from there. For two classes that
-is the SVM's own loss. The embeddings that the bundle carries are held to the outputs that they had, which is what lets
+Each output has an interval that it should lie in, and the loss is its squared distance from there. For classes that is
+the SVM's own loss. The embeddings that the bundle carries are held to the outputs that they had, which is what lets
 false alarms alone be learned without forgetting calls.
 """
 
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy.optimize
 import scipy.special
+from numpy.typing import ArrayLike
 
 from earbone.backends import Linear
-from earbone.bundle.manifest import Manifest, Sample
+from earbone.bundle.manifest import Manifest
 from earbone.fusion import Calibration
 from earbone.model import Model, Subsystem
-from earbone.parts import Floats
-from earbone.target import Value
-from earbone_trainer.adapting.heard import Heard
-from earbone_trainer.fitting.fusion import Doubles
+from earbone.parts import Doubles, Floats
+from earbone.target import Target, Thresholded
+from earbone_trainer.adapting.embedded import EmbeddedClip
 
 _MARGIN = 1.5  # in log odds, on either side of the threshold
 _LABEL_WEIGHT = 4.0  # of a labelled clip, where a carried embedding has 1
@@ -28,13 +28,25 @@ _FUSION_RIDGE = 50.0  # in clips
 _FEWEST_FOR_FUSION = 10
 
 
-class Wanted(NamedTuple):
+@dataclass(frozen=True)
+class _Intervals:
+    """Where each of some outputs should lie, and how much that matters."""
+
     lowest: Doubles
     highest: Doubles
     weights: Doubles
 
+    @classmethod
+    def of_labels(cls, target: Target, columns: ArrayLike, labels: ArrayLike, weights: Doubles) -> "_Intervals":
+        """From encoded labels, and the output that each is of."""
+        wanted = np.asarray(labels, np.float64)
+        if not isinstance(target, Thresholded):
+            return cls(wanted, wanted, weights)
+        edges = scipy.special.logit(list(target.class_thresholds.values()))[columns]
+        return cls(np.where(wanted, edges + _MARGIN, -np.inf), np.where(wanted, np.inf, edges - _MARGIN), weights)
+
     def cost(self, outputs: Doubles) -> tuple[float, Doubles]:
-        """And its slope."""
+        """And its gradient."""
         excess = outputs - outputs.clip(self.lowest, self.highest)
         return float(self.weights @ excess**2) / 2, self.weights * excess
 
@@ -45,67 +57,84 @@ def adaptable(parent: Manifest) -> list[str]:
     return [name for name, part in parts if isinstance(part.back_end, Linear) and part.encoder in parent.samples]
 
 
-def refit_back_ends(parent: Manifest, heard: Sequence[Heard]) -> Model:
-    model, subsystems = parent.model, dict(parent.model.subsystems)
-    windows = [clip.telling_windows(model) for clip in heard]
-    sizes = np.array([len(rows) for rows in windows])
-    targets = np.repeat([clip.clip.target for clip in heard], sizes)
-    wanted = _wanted(model, targets, np.repeat(_LABEL_WEIGHT / sizes**0.5, sizes))
-    for name in adaptable(parent):
-        encoder, back_end = subsystems[name].encoder, subsystems[name].back_end
-        assert isinstance(back_end, Linear)
-        embeddings = np.concatenate([clip.embeddings[encoder][rows] for clip, rows in zip(heard, windows, strict=True)])
-        alone, fused = model.fusion.calibrations[name], model.fusion.calibration
-        if scale := alone.scale * fused.scale:
-            as_fused = Calibration(scale=scale, offset=(alone.offset[0] * fused.scale + fused.offset[0],))
-            back_end = _refit(back_end, as_fused, parent.samples[encoder], embeddings, wanted)
+def refit_back_ends(parent: Manifest, clips: Sequence[EmbeddedClip]) -> Model:
+    """Each output by itself. One that no label speaks of stays as it was."""
+    model = parent.model
+    for column in range(model.target.outputs):
+        labelled = [(clip, windows) for clip in clips if (windows := clip.labelled_windows(parent.model, column))]
+        if not labelled:
+            continue
+        sizes = np.array([len(windows) for _, windows in labelled])
+        labels = np.repeat([clip.clip.target[column] for clip, _ in labelled], sizes)
+        wanted = _Intervals.of_labels(model.target, column, labels, np.repeat(_LABEL_WEIGHT / sizes**0.5, sizes))
+        subsystems = dict(model.subsystems)
+        for name in adaptable(parent):
+            encoder = subsystems[name].encoder
+            embeddings = np.concatenate([clip.embeddings[encoder][windows] for clip, windows in labelled])
+            back_end = _refit_output(model, name, column, parent.samples[encoder].restored(), embeddings, wanted)
             subsystems[name] = Subsystem(encoder=encoder, back_end=back_end)
-    return model.model_copy(update={"subsystems": subsystems})
+        model = model.model_copy(update={"subsystems": subsystems})
+    return model
 
 
-def refit_fusion(model: Model, held_out: Sequence[Floats], targets: Floats) -> Model:
-    """From each clip's (1 + subsystems, 1) outputs. It takes both classes, so false alarms alone change no weight."""
-    sizes = [len(targets)] if isinstance(model.target, Value) else [np.sum(targets == 0), np.sum(targets == 1)]
+def _refit_output(
+    model: Model, subsystem: str, column: int, carried: Floats, embeddings: Floats, wanted: _Intervals
+) -> Linear:
+    back_end = model.subsystems[subsystem].back_end
+    assert isinstance(back_end, Linear)
+    calibration = _as_if_alone(model, subsystem)
+    if not calibration.scale:
+        return back_end
+    centre = carried.mean(axis=0)
+    spread = carried.std(axis=0)
+    spread += 0.1 * spread.mean()
+    rows = np.concatenate([carried, embeddings])
+    features = (rows - centre) / spread
+    before = calibration(back_end(rows))[:, column].astype(np.float64)
+    old = slice(len(carried))
+    new = slice(len(carried), None)
+    unchanged = _Intervals(before[old], before[old], np.ones(len(carried)))
+    # However many labels there are, they never outweigh what the bundle knew.
+    wanted = replace(wanted, weights=wanted.weights * min(1, len(carried) / wanted.weights.sum()))
+
+    def cost(change: Doubles) -> tuple[float, Doubles]:
+        outputs = before + features @ change.astype(np.float32)
+        old_loss, old_slope = unchanged.cost(outputs[old])
+        new_loss, new_slope = wanted.cost(outputs[new])
+        gradient = np.concatenate([old_slope, new_slope], dtype=np.float32) @ features + _RIDGE * change
+        return old_loss + new_loss + _RIDGE * float(change @ change) / 2, gradient
+
+    best = scipy.optimize.minimize(cost, np.zeros(len(centre)), jac=True, method="L-BFGS-B", tol=1e-6).x
+    change = np.zeros_like(back_end.weights)
+    change[:, column] = best / spread / calibration.scale
+    return Linear(weights=back_end.weights + change, bias=back_end.bias - centre @ change)
+
+
+def _as_if_alone(model: Model, subsystem: str) -> Calibration:
+    """From its raw outputs to the fused ones, if it had all the weight."""
+    own = model.fusion.calibrations[subsystem]
+    fused = model.fusion.calibration
+    offset = np.array(own.offset) * fused.scale + fused.offset
+    return Calibration(scale=own.scale * fused.scale, offset=tuple(offset))
+
+
+def refit_fusion(model: Model, held_out: Floats, targets: Floats) -> Model:
+    """From (clips, 1 + subsystems, outputs). It takes positives and negatives, so false alarms change no weight."""
+    known = ~np.isnan(targets)
+    sizes = [np.sum(targets == 0), np.sum(targets == 1)] if isinstance(model.target, Thresholded) else [known.sum()]
     if min(sizes) < _FEWEST_FOR_FUSION:
         return model
-    fusion, wanted = model.fusion, _wanted(model, targets, np.ones(len(targets)))
-    outputs = fusion.calibration(np.array(held_out)[:, 1:])[..., 0].astype(np.float64)
+    fusion = model.fusion
+    _, columns = np.nonzero(known)
+    wanted = _Intervals.of_labels(model.target, columns, targets[known], np.ones(len(columns)))
+    outputs = fusion.calibration(held_out[:, 1:]).swapaxes(1, 2)[known].astype(np.float64)
     before = np.array([fusion.weights[name] for name in fusion.calibrations])
 
     def cost(weights: Doubles) -> float:
-        return wanted.cost(outputs @ weights)[0] + _FUSION_RIDGE * float(np.sum((weights - before) ** 2)) / 2
+        loss, _ = wanted.cost(outputs @ weights)
+        return loss + _FUSION_RIDGE * float(np.sum((weights - before) ** 2)) / 2
 
-    shares = scipy.optimize.LinearConstraint(np.ones(len(before)), 1, 1)
-    after = scipy.optimize.minimize(cost, before, bounds=[(0, 1)] * len(before), constraints=shares).x.round(4)
+    add_up_to_one = scipy.optimize.LinearConstraint(np.ones(len(before)), 1, 1)
+    after = scipy.optimize.minimize(cost, before, bounds=[(0, 1)] * len(before), constraints=add_up_to_one).x.round(4)
     weights = dict(zip(fusion.calibrations, (after / after.sum()).tolist(), strict=True))
     return model.model_copy(update={"fusion": fusion.model_copy(update={"weights": weights})})
-
-
-def _wanted(model: Model, targets: Doubles | Floats, weights: Doubles) -> Wanted:
-    if model.threshold is None:
-        return Wanted(np.asarray(targets, np.float64), np.asarray(targets, np.float64), weights)
-    edge = scipy.special.logit(model.threshold)
-    return Wanted(np.where(targets, edge + _MARGIN, -np.inf), np.where(targets, np.inf, edge - _MARGIN), weights)
-
-
-def _refit(back_end: Linear, calibration: Calibration, sample: Sample, embeddings: Floats, wanted: Wanted) -> Linear:
-    carried = sample.restored()
-    centre, spread = carried.mean(axis=0), carried.std(axis=0)
-    spread = spread + 0.1 * spread.mean()
-    rows = np.concatenate([carried, embeddings])
-    before, features = calibration(back_end(rows))[:, 0].astype(np.float64), (rows - centre) / spread
-    had = before[: len(carried)]
-    # However many labels there are, they never outweigh what the bundle knew.
-    wanted = wanted._replace(weights=wanted.weights * min(1, len(had) / wanted.weights.sum()))
-    everything = Wanted(*map(np.concatenate, zip((had, had, np.ones(len(had))), wanted, strict=True)))
-
-    def cost(change: Doubles) -> tuple[float, Doubles]:
-        loss, slope = everything.cost(before + features @ change.astype(np.float32))
-        return loss + _RIDGE * float(change @ change) / 2, slope.astype(np.float32) @ features + _RIDGE * change
-
-    weights = (_minimum(cost, len(centre)) / spread / calibration.scale)[:, None]
-    return Linear(weights=back_end.weights + weights, bias=back_end.bias - centre @ weights)
-
-
-def _minimum(cost: Callable[[Doubles], tuple[float, Doubles]], size: int) -> Doubles:
-    return np.asarray(scipy.optimize.minimize(cost, np.zeros(size), jac=True, method="L-BFGS-B", tol=1e-6).x)

@@ -4,26 +4,19 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 
 from earbone_trainer.corpus.folders import audio_files
 from earbone_trainer.corpus.rows import Listing, Row
 from earbone_trainer.corpus.spreadsheet import Record, has_columns, number, read_lines, read_records
+from earbone_trainer.corpus.table import is_synthetic
 
 _RAVEN = ("begin_time_(s)", "end_time_(s)")
 _RAVEN_LABELS = ("annotation", "species", "sound_type", "common_name", "label", "class", "call_type")
 _POD_CAST = (("wav_filename", "start_time_s", "duration_s"), ("filename", "start", "duration_s"))
 _LEAST_SPAN_S = 0.5  # a point label or a brief mark is widened to this
 _MARGIN_S = 0.5  # marks are loose, so background keeps this far from them
-
-
-@dataclass(frozen=True)
-class Names:
-    """The labels of an annotation with no text, and of the background."""
-
-    event: str
-    background: str
 
 
 def _key(name: str) -> str:
@@ -34,7 +27,8 @@ class _Recordings:
     """Finds recordings by name, since tables hold the paths of the annotator's machine."""
 
     def __init__(self, folder: Path) -> None:
-        self.folder, self.all = folder, audio_files(folder)
+        self.folder = folder
+        self.all = audio_files(folder)
         self._by_name: dict[str, list[Path]] = defaultdict(list)
         for path in self.all:
             for name in {path.name, path.stem}:
@@ -64,38 +58,62 @@ def is_annotation(path: Path) -> bool:
     return any(re.match(r'[\d.," ]+\t[\d.," ]+(\t|$)', line) for line in lines[:10])
 
 
-def read_annotations(tables: Sequence[Path], audio: Path, names: Names) -> Listing:
-    listing, recordings = Listing(), _Recordings(audio)
-    reviewed: dict[Path, Row] = {}
-    for table in tables:
-        read, records = _reader(table, listing.problems)
-        listed = list(records)
-        for place, record in listed or [(table.name, {})]:  # an empty table says that its recording is background
-            try:
-                row = read(place, record, table, recordings) if listed else Row(place, recordings.beside(table), "")
-            except ValueError as error:
-                listing.problems.append(f"{place}: {error}.")
-                continue
-            reviewed.setdefault(row.path, row)
-            if row.end_s is not None:
-                listing.rows.append(replace(row, label=row.label or names.event))
-    # Raven lists a selection once for each view.
-    marks = list({replace(row, place=""): row for row in reversed(listing.rows)}.values())[::-1]
-    by_file = defaultdict(list)
-    for row in marks:
-        by_file[row.path].append(row)
-    listing.rows = marks + [gap for path, row in reviewed.items() for gap in _gaps(row, by_file[path], names)]
-    listing.unlisted = [path for path in recordings.all if path not in reviewed]
+def read_annotations(tables: Sequence[Path], audio: Path) -> Listing:
+    """The marks, and then the gaps between them. A gap has no label, and a mark may have none."""
+    listing = Listing()
+    recordings = _Recordings(audio)
+    stated = [row for table in tables for row in _read_table(table, recordings, listing)]
+    first_rows: dict[Path, Row] = {}
+    for row in stated:
+        first_rows.setdefault(row.path, row)
+    listing.rows = _without_repeats([row for row in stated if row.is_mark])
+    marks = defaultdict(list)
+    for row in listing.rows:
+        marks[row.path].append(row)
+    for path, first in first_rows.items():
+        listing.rows += _gaps(first, marks[path])
+    listing.unlisted = [path for path in recordings.all if path not in first_rows]
     return listing
+
+
+def _read_table(table: Path, recordings: _Recordings, listing: Listing) -> list[Row]:
+    """Its marks, and a row that is no mark for each recording that it calls background."""
+    read_row, records = _reader(table, listing.problems)
+    listed = list(records)
+    if not listed:
+        read_row = _empty_table_row
+        listed = [(table.name, {})]
+    rows = []
+    for place, record in listed:
+        listing.synthetic |= is_synthetic(record)
+        try:
+            rows.append(read_row(place, record, table, recordings))
+        except ValueError as error:
+            listing.problems.append(f"{place}: {error}.")
+    return rows
+
+
+def _without_repeats(marks: Sequence[Row]) -> list[Row]:
+    """Raven lists a selection once for each view, and may label only one of those."""
+    by_span: dict[tuple[object, ...], dict[str | None, Row]] = defaultdict(dict)
+    for mark in marks:
+        by_span[mark.path, mark.start_s, mark.end_s].setdefault(mark.label, mark)
+    kept = []
+    for by_label in by_span.values():
+        labelled = [mark for mark in by_label.values() if mark.label]
+        kept += labelled or list(by_label.values())
+    return kept
 
 
 _Reader = Callable[[str, Record, Path, _Recordings], Row]
 
 
 def _reader(table: Path, problems: list[str]) -> tuple[_Reader, Iterator[tuple[str, Record]]]:
-    for columns, read in ((_RAVEN, _raven_row), *((columns, _pod_cast_row) for columns in _POD_CAST)):
+    if has_columns(table, _RAVEN):
+        return _raven_row, read_records(table, _RAVEN, problems)
+    for columns in _POD_CAST:
         if has_columns(table, columns):
-            return read, read_records(table, columns, problems)
+            return _pod_cast_row, read_records(table, columns, problems)
     return _audacity_row, _audacity_records(table)
 
 
@@ -103,7 +121,11 @@ def _mark(place: str, path: Path, label: str, start_s: float, end_s: float) -> R
     if not 0 <= start_s <= end_s:
         raise ValueError("a mark must start at 0 s or later, and end after it starts")
     slack_s = max(0.0, _LEAST_SPAN_S - (end_s - start_s)) / 2
-    return Row(place, path, label, start_s=max(0.0, start_s - slack_s), end_s=end_s + slack_s, is_mark=True)
+    return Row(place, path, label or None, start_s=max(0.0, start_s - slack_s), end_s=end_s + slack_s, is_mark=True)
+
+
+def _empty_table_row(place: str, record: Record, table: Path, recordings: _Recordings) -> Row:
+    return Row(place, recordings.beside(table), None)
 
 
 def _raven_row(place: str, record: Record, table: Path, recordings: _Recordings) -> Row:
@@ -119,13 +141,12 @@ def _raven_row(place: str, record: Record, table: Path, recordings: _Recordings)
 
 
 def _pod_cast_row(place: str, record: Record, table: Path, recordings: _Recordings) -> Row:
-    name, start, duration = (
-        record.get(first) or record.get(second, "") for first, second in zip(*_POD_CAST, strict=True)
-    )
-    path, start_s, duration_s = recordings.named(name, table), number(start), number(duration)
+    path = recordings.named(record.get("wav_filename") or record.get("filename", ""), table)
+    start_s = number(record.get("start_time_s") or record.get("start", ""))
+    duration_s = number(record.get("duration_s", ""))
     group = record.get("data_source_id") or record.get("date") or None
     if start_s == duration_s == 0:  # the whole file is background
-        return Row(place, path, "", group=group)
+        return Row(place, path, None, group=group)
     return replace(_mark(place, path, record.get("label", ""), start_s, start_s + duration_s), group=group)
 
 
@@ -140,12 +161,13 @@ def _audacity_records(table: Path) -> Iterator[tuple[str, Record]]:
 
 
 def _audacity_row(place: str, record: Record, table: Path, recordings: _Recordings) -> Row:
-    start_s, end_s = number(record["start"]), number(record.get("end", ""))
+    start_s = number(record["start"])
+    end_s = number(record.get("end", ""))
     return _mark(place, recordings.beside(table), record.get("text", ""), start_s, end_s)
 
 
-def _gaps(first: Row, marks: Sequence[Row], names: Names) -> Iterator[Row]:
-    gap = Row(f"the background of {first.path.name}", first.path, names.background, group=first.group, is_gap=True)
+def _gaps(first: Row, marks: Sequence[Row]) -> Iterator[Row]:
+    gap = Row(f"the background of {first.path.name}", first.path, None, group=first.group, is_gap=True)
     free_s = 0.0
     for mark in sorted(marks, key=lambda row: row.start_s):
         if mark.start_s - _MARGIN_S > free_s:

@@ -1,5 +1,6 @@
 """A file's audio at a model's rate, kept in the cache so that any stretch of it can be read quickly."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
@@ -7,8 +8,10 @@ from typing import BinaryIO
 import numpy as np
 from pydantic import BaseModel
 
+from earbone.audio.check import check
 from earbone.audio.decode import decode
-from earbone.audio.intake import Intake
+from earbone.audio.health import Health
+from earbone.audio.resample import resample
 from earbone.errors import AudioError
 from earbone.grid import SHORTEST_S
 from earbone.parts import Floats
@@ -30,11 +33,17 @@ class _Footer(BaseModel):
 @dataclass(frozen=True)
 class Decoded:
     path: Path
+    """In the cache."""
+    content_digest: str
     sample_rate: int
     frames: int
     channels: int
     recorded_rate: int
     notices: list[Notice]
+
+    @property
+    def duration_s(self) -> float:
+        return self.frames / self.sample_rate
 
     def read(self, start: int, frames: int) -> Floats:
         """(channels, frames), as the scorer would see them: NaN where there is no sound."""
@@ -47,28 +56,32 @@ def decoded(path: Path, sample_rate: int, cache: Cache) -> Decoded:
         content = file_digest(path)
     except (OSError, ValueError) as error:  # ValueError is for a NUL in the name
         raise AudioError("unreadable_file", f"Cannot read {path}: {getattr(error, 'strerror', error)}.") from error
-    cached = cache.file(digest("samples", content, sample_rate), lambda file: _write(path, sample_rate, file))
+    key = digest("samples", content, sample_rate)
+    cached = cache.file(key, lambda file: _write(path, sample_rate, file))
     with cached.open("rb") as file:
-        file.seek(-_LENGTH_BYTES, 2)
+        file.seek(-_LENGTH_BYTES, os.SEEK_END)
         length = int.from_bytes(file.read())
-        file.seek(-_LENGTH_BYTES - length, 2)
-        return Decoded(cached, sample_rate, **dict(_Footer.model_validate_json(file.read(length))))
+        file.seek(-_LENGTH_BYTES - length, os.SEEK_END)
+        footer = _Footer.model_validate_json(file.read(length))
+    return Decoded(cached, key, sample_rate, **dict(footer))
 
 
 def _write(path: Path, sample_rate: int, file: BinaryIO, channels: int = 0) -> None:
-    intake, frames = Intake(sample_rate), 0
-    for piece in intake.conform(decode(path)):
-        if len(piece) > (channels := channels or len(piece)):  # one begins midway, so start again with room for it
-            file.truncate(file.seek(0))
-            return _write(path, sample_rate, file, len(piece))
-        file.write(np.pad(piece, ((0, channels - len(piece)), (0, 0)), constant_values=np.nan).T.tobytes())
+    health = Health()
+    frames = 0
+    for piece in resample(check(decode(path), health), sample_rate):
+        channels = channels or len(piece)
+        if len(piece) > channels:  # one begins midway, so start again with room for it
+            file.seek(0)
+            file.truncate()
+            _write(path, sample_rate, file, len(piece))
+            return
+        padded = np.pad(piece, ((0, channels - len(piece)), (0, 0)), constant_values=np.nan)
+        file.write(padded.T.tobytes())
         frames += piece.shape[1]
-    health = intake.health
     if health.duration_s < SHORTEST_S or not health.live_channels:
         raise health.refusal()
-    footer = _Footer(
-        frames=frames, channels=channels, recorded_rate=health.summary().sample_rate, notices=health.notices(0)
-    )
+    recorded_rate = health.summary().sample_rate
+    footer = _Footer(frames=frames, channels=channels, recorded_rate=recorded_rate, notices=health.notices(band_hz=0))
     text = footer.model_dump_json().encode()
     file.write(text + len(text).to_bytes(_LENGTH_BYTES))
-    return None

@@ -1,94 +1,161 @@
-"""From the labels as written to a target and its numbers."""
+"""From the labels as written to a target, and from each label to what the model's outputs should say."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
-from typing import Literal
 
-from earbone.parts import Part
+import numpy as np
+from numpy.typing import NDArray
+
+from earbone.parts import Floats
 from earbone.progress import say
-from earbone.target import Classes, Target, Value
-from earbone_trainer.corpus.rows import Row
+from earbone.target import MultiClass, MultiLabel, Target, Thresholded, TwoClasses, Value
+from earbone_trainer.corpus.rows import Listing, Row
 from earbone_trainer.corpus.spreadsheet import number
 from earbone_trainer.errors import DataError
+from earbone_trainer.recipes.recipe import Recipe
+from earbone_trainer.recipes.target import TargetRecipe
+
+Encoded = tuple[float, ...]
+"""For each output: 1 if its class is present, 0 if it is absent, or the value itself. NaN if that is not known."""
+
+_USUAL_POSITIVES = ("1", "true", "yes")
+_MOST_LISTED = 12
 
 
-class TargetRecipe(Part):
-    kind: Literal["classes", "value"] = "classes"
-    positive: str | tuple[str, ...] = ()
-    """Of two classes, the one that scores high: the first of these names that the data has."""
-    merge: dict[str, tuple[str, ...]] = {}
-    """A class's name, and patterns for the labels that belong to it. The first class that matches wins."""
-
-    @property
-    def positives(self) -> tuple[str, ...]:
-        return (self.positive,) if isinstance(self.positive, str) else self.positive
-
-    def merged(self, rows: Sequence[Row]) -> list[Row]:
-        def name(label: str) -> str:
-            matches = (
-                name
-                for name, patterns in self.merge.items()
-                if any(fnmatchcase(label.casefold(), pattern.casefold()) for pattern in (name, *patterns))
-            )
-            return next(matches, label)
-
-        return [replace(row, label=name(row.label)) if row.label and not row.is_gap else row for row in rows]
-
-    def resolve(self, rows: Sequence[Row], *, events: bool) -> Target:
-        """The target that these rows define. Labels that differ only in case are one class."""
-        written = Counter(row.label for row in rows if row.label is not None)
-        if self.kind == "value":
-            values = [value for label in written if (value := _number_or_none(label)) is not None]
-            if len(set(values)) < 2:
-                cause = f"This recipe predicts a number, but the labels are: {_listed(written)}."
-                raise DataError(f"{cause} For classes, add --set target.kind=classes.")
-            return Value(lowest=min(values), highest=max(values))
-
-        spellings: dict[str, str] = {}
-        sizes: Counter[str] = Counter()
-        for label, count in written.most_common():
-            sizes[spellings.setdefault(label.casefold(), label)] += count
-        if len(sizes) < 2 or (events and len(sizes) > 2):
-            need = "Finding events takes exactly" if events else "Training takes at least"
-            remedy = """ Join labels with --set 'target.merge={orca=["S*", "call"], noise=["*"]}'.""" * (len(sizes) > 2)
-            raise DataError(f"{need} two classes, but the labels are: {_listed(sizes)}.{remedy}")
-        if len(sizes) > 2:
-            return Classes(labels=tuple(sorted(sizes)))
-        return Classes(labels=self._negative_and_positive(sizes, spellings, events=events))
-
-    def _negative_and_positive(
-        self, sizes: Counter[str], spellings: dict[str, str], *, events: bool
-    ) -> tuple[str, ...]:
-        names = (self.positive,) if isinstance(self.positive, str) else (*self.positive, "1", "true", "yes")
-        positive = next((spellings[name.casefold()] for name in names if name.casefold() in spellings), None)
-        if positive is None:
-            if events or isinstance(self.positive, str):
-                cause = f"No label is '{names[0]}': they are {_listed(sizes)}."
-                raise DataError(f"{cause} Name the class to detect with --set target.positive=LABEL.")
-            positive = min(sorted(sizes), key=sizes.__getitem__)
-            say(f"Scores will be the probability of '{positive}'. To change that: --set target.positive=LABEL")
-        return (*(label for label in sizes if label != positive), positive)
+def name_rows(listing: Listing, recipe: TargetRecipe, *, plain_mark: str | None, background: str) -> list[Row]:
+    """Each row under the name of its class. A mark with no label is `plain_mark`, and a problem if that is None."""
+    rows = []
+    for row in listing.rows:
+        label = plain_mark if row.is_mark and not row.label else row.label
+        if row.is_gap:
+            rows.append(replace(row, label=background))
+        elif row.is_mark and label is None:
+            listing.problems.append(f"{row.place}: the mark has no label, and there are several classes.")
+        else:
+            rows.append(replace(row, label=_merged(label, recipe), reviewed_class=_merged(row.reviewed_class, recipe)))
+    return rows
 
 
-def _number_or_none(label: str) -> float | None:
-    try:
-        return number(label)
-    except ValueError:
-        return None
+def _merged(label: str | None, recipe: TargetRecipe) -> str | None:
+    for name, patterns in recipe.merge.items():
+        if label and any(fnmatchcase(label.casefold(), pattern.casefold()) for pattern in (name, *patterns)):
+            return name
+    return label
+
+
+def resolve_target(recipe: Recipe, rows: Sequence[Row]) -> Target:
+    """The target that these rows define."""
+    written = Counter(row.label for row in rows if row.label is not None)
+    if recipe.target.kind == "value":
+        return _value(written)
+    sizes = _ignoring_case(written)
+    if recipe.target.kind == "multilabel":
+        return _multi_label(recipe.target.background, sizes)
+    if len(sizes) < 2:
+        raise DataError(f"Training takes at least two classes, but the labels are: {_listed(sizes)}.")
+    if len(sizes) == 2:
+        return _two_classes(recipe, sizes)
+    if recipe.scope == "events":
+        cause = f"This recipe finds events of one class, but the labels are: {_listed(sizes)}."
+        merge = """--set 'target.merge={orca=["S*", "call"], noise=["*"]}'"""
+        raise DataError(f"{cause} To find each of them, use the recipe `events`. To join them: {merge}")
+    return MultiClass(labels=tuple(sorted(sizes)))
+
+
+def _ignoring_case(written: Counter[str]) -> Counter[str]:
+    """Labels that differ only in case are one class, under the most common spelling."""
+    spellings: dict[str, str] = {}
+    sizes = Counter[str]()
+    for label, count in written.most_common():
+        spelling = spellings.setdefault(label.casefold(), label)
+        sizes[spelling] += count
+    return sizes
+
+
+def _value(written: Counter[str]) -> Value:
+    values = set()
+    for label in written:
+        try:
+            values.add(number(label))
+        except ValueError:
+            continue  # its rows are reported as they are loaded
+    if len(values) < 2:
+        cause = f"This recipe predicts a number, but the labels are: {_listed(written)}."
+        raise DataError(f"{cause} For classes, add --set target.kind=classes.")
+    return Value(lowest=min(values), highest=max(values))
+
+
+def _multi_label(background: str, sizes: Counter[str]) -> MultiLabel:
+    classes = Counter({label: size for label, size in sizes.items() if label.casefold() != background.casefold()})
+    if not classes:
+        raise DataError(f"There is nothing to find: every row is background, which is labelled '{background}'.")
+    if len(classes) == len(sizes):
+        cause = f"Finding events takes audio without them too, and no row is '{background}'."
+        raise DataError(f"{cause} If another label means that, add --set target.background=LABEL.")
+    say(f"The classes are {_listed(classes)}. The background is '{background}'.")
+    labels = tuple(sorted(classes))
+    return MultiLabel(labels=labels, background=background, thresholds=dict.fromkeys(labels, 0.5))
+
+
+def _two_classes(recipe: Recipe, sizes: Counter[str]) -> TwoClasses:
+    is_stated = isinstance(recipe.target.positive, str)
+    candidates = recipe.target.positives if is_stated else (*recipe.target.positives, *_USUAL_POSITIVES)
+    spellings = {label.casefold(): label for label in sizes}
+    found = [spellings[name.casefold()] for name in candidates if name.casefold() in spellings]
+    if found:
+        positive = found[0]
+    elif is_stated or recipe.scope == "events":
+        cause = f"No label is '{candidates[0]}': they are {_listed(sizes)}."
+        raise DataError(f"{cause} Name the class to detect with --set target.positive=LABEL.")
+    else:
+        positive = min(sorted(sizes), key=lambda label: sizes[label])
+        say(f"Scores will be the probability of '{positive}'. To change that: --set target.positive=LABEL")
+    (negative,) = set(sizes) - {positive}
+    return TwoClasses(labels=(negative, positive))
 
 
 def _listed(counts: Counter[str]) -> str:
-    shown = [f"{label} ({count})" for label, count in counts.most_common(12)]
-    return ", ".join(shown) + ", ..." * (len(counts) > len(shown)) or "none"
+    shown = [f"{label} ({count})" for label, count in counts.most_common(_MOST_LISTED)]
+    if len(counts) > len(shown):
+        shown.append("...")
+    return ", ".join(shown) or "none"
 
 
-def encode_label(target: Target, label: str) -> float:
-    """A class's index, or the value itself."""
+def encode_label(target: Target, row: Row) -> Encoded:
+    if row.label is None:
+        return (math.nan,) * target.outputs
     if isinstance(target, Value):
-        return number(label)
-    known = [name.casefold() for name in target.labels]
-    if label.casefold() not in known:
-        raise ValueError(f"the label '{label}' is not one of {', '.join(target.labels)}")
-    return known.index(label.casefold())
+        return (number(row.label),)
+    columns = target.positives if isinstance(target, Thresholded) else target.labels
+    known = (target.negative, *columns) if isinstance(target, Thresholded) else columns
+    label = _spelt_as(row.label, known)
+    if row.reviewed_class is None:
+        return tuple(float(name == label) for name in columns)
+    if isinstance(target, MultiLabel):
+        reviewed = _spelt_as(row.reviewed_class, known)
+        return tuple(float(name == label) if name in (label, reviewed) else math.nan for name in columns)
+    is_only_other_class = len(known) == 2 and row.reviewed_class in known
+    if label.casefold() != row.reviewed_class.casefold() and not is_only_other_class:
+        raise ValueError(f"it says only that there is no '{row.reviewed_class}', and not what there is")
+    return tuple(float(name == label) for name in columns)
+
+
+def _spelt_as(label: str, known: Sequence[str]) -> str:
+    for name in known:
+        if name.casefold() == label.casefold():
+            return name
+    raise ValueError(f"the label '{label}' is not one of {', '.join(known)}")
+
+
+def class_members(targets: Floats, target: Target) -> dict[str, NDArray[np.bool_]]:
+    """For each class, which of the encoded labels (clips, outputs) are of it. A negative class comes first."""
+    if isinstance(target, Value):
+        return {}
+    present = targets == 1
+    if isinstance(target, MultiClass):
+        return dict(zip(target.labels, present.T, strict=True))
+    negative = (targets == 0).any(axis=1) & ~present.any(axis=1)
+    return {target.negative: negative, **dict(zip(target.positives, present.T, strict=True))}

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from earbone_trainer.corpus.folders import audio_files
-from earbone_trainer.corpus.rows import SPLITS, Listing, Row, Source
+from earbone_trainer.corpus.rows import SPLITS, CorpusSource, Listing, Row
 from earbone_trainer.corpus.spreadsheet import find_file, read_records
 from earbone_trainer.corpus.table import WITHHELD
 
@@ -16,11 +16,13 @@ def compare_table(folder: Path) -> Path | None:
     return next((path for name in _COMPARE_TABLES if (path := folder / "lab" / name).is_file()), None)
 
 
-def read_compare(table: Path, source: Source) -> Listing:
+def read_compare(table: Path, source: CorpusSource) -> Listing:
     """A file's name begins with its split. The cold package lists no test files, so the folder does."""
-    listing, audio = Listing(hides_speakers=True), source.audio or table.resolve().parent.parent / "wav"
+    listing = Listing(hides_speakers=True)
+    audio = source.audio or table.resolve().parent.parent / "wav"
     for place, record in read_records(table, ("file_name",), listing.problems):
-        name, label = record.get("file_name", ""), record.get("label", record.get(_COLD_COLUMN, ""))
+        name = record.get("file_name", "")
+        label = record.get("label", record.get(_COLD_COLUMN, ""))
         split = name.partition("_")[0]
         if split not in SPLITS:
             listing.problems.append(f"{place}: '{name}' does not begin with train_, devel_ or test_.")
@@ -33,18 +35,21 @@ def read_compare(table: Path, source: Source) -> Listing:
     return listing
 
 
-def read_coswara(table: Path, source: Source) -> Listing:
+def read_coswara(table: Path, source: CorpusSource) -> Listing:
     """Each participant is a group. Colds grew common over the years, so each year is a cohort."""
-    listing, audio = Listing(), source.audio or table.parent / "Extracted_data"
+    listing = Listing()
+    audio = source.audio or table.parent / "Extracted_data"
     folders = {folder.name: folder for folder in sorted(audio.glob("*/*"))}
     for place, record in read_records(table, ("id", "cold"), listing.problems):
-        person, cold = record.get("id", ""), record.get("cold", "").casefold()
+        person = record.get("id", "")
+        cold = record.get("cold", "").casefold()
         files = audio_files(folders[person], source.recordings) if person in folders else []
         if cold not in ("true", "false", ""):
             listing.problems.append(f"{place}: cold is '{cold}', and must be True or empty.")
         elif not files:
             listing.problems.append(f"{place}: {audio} has no recording {source.recordings} of {person}.")
         else:
-            label, year = "cold" if cold == "true" else "no_cold", folders[person].parent.name[:4]
+            label = "cold" if cold == "true" else "no_cold"
+            year = folders[person].parent.name[:4]
             listing.rows += [Row(place, file, label, group=person, cohort=year) for file in files]
     return listing

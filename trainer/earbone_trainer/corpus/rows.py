@@ -7,7 +7,7 @@ SPLITS = ("train", "devel", "test")
 
 
 @dataclass(frozen=True)
-class Source:
+class CorpusSource:
     """Where a corpus is, and the user's choices on how to read it."""
 
     path: Path
@@ -24,17 +24,23 @@ class Row:
     """Where it is stated, for messages."""
     path: Path
     label: str | None
-    """None in a test row whose label is withheld."""
+    """None where it is withheld, in a test row, or where an annotation states none."""
     split: str | None = None
     group: str | None = None
     start_s: float = 0.0
     end_s: float | None = None
     cohort: str | None = None
     """A part of the corpus, such as a year, that gets figures of its own."""
+    reviewed_class: str | None = None
+    """The one class that the row speaks of, where classes may overlap. By default it speaks of them all."""
     is_mark: bool = False
     """An annotation, which may have been widened past the end of its file."""
     is_gap: bool = False
     """What lies between annotations. Nobody listed it, so it may turn out to hold no audio."""
+
+    @property
+    def is_training(self) -> bool:
+        return self.split in (None, "train")
 
 
 @dataclass

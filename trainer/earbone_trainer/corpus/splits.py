@@ -1,19 +1,23 @@
 """Splits and folds that keep each group on one side."""
 
-import math
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
 import numpy as np
+from scipy.cluster.hierarchy import DisjointSet
 from sklearn.model_selection import GroupKFold, StratifiedGroupKFold
 
-from earbone.target import Classes, Target
-from earbone_trainer.corpus.clips import Clip, targets_of
+from earbone.progress import say
+from earbone.target import Target
+from earbone_trainer.corpus.clips import Clip, by_class, targets_of
+from earbone_trainer.corpus.labels import class_members
 from earbone_trainer.errors import DataError
 
 _DEVEL_FOLDS = 5
+_WANTED_STRETCHES = 30
+_STRETCH_RANGE_S = (10, 600)
 
 
 @dataclass(frozen=True)
@@ -22,54 +26,86 @@ class Fold:
     held_out: list[Clip]
 
 
+@dataclass(frozen=True)
+class Splits:
+    train: list[Clip]
+    devel: list[Clip]
+    test: list[Clip]
+
+
 def conflicts(clips: Sequence[Clip]) -> list[str]:
     """Rows that contradict each other, or that would leak from one split into another."""
     problems = []
     if any(clip.row.split for clip in clips):
-        problems += [f"{c.row.place}: it has no split, and other rows do." for c in clips if not c.row.split]
+        problems += [f"{clip.row.place}: it has no split, and other rows do." for clip in clips if not clip.row.split]
     first_of_audio: dict[str, Clip] = {}
     first_of_group: dict[str, Clip] = {}
-    leaking = set()
+    leaking_groups = set()
     for clip in clips:
-        twin, peer = first_of_audio.setdefault(clip.digest, clip), first_of_group.setdefault(clip.group, clip)
         row = clip.row
-        if twin.target != clip.target and not math.isnan(twin.target + clip.target):
+        twin = first_of_audio.setdefault(clip.digest, clip)
+        peer = first_of_group.setdefault(clip.group, clip)
+        if _contradict(clip, twin):
             problems.append(f"{row.place}: the same audio as {twin.row.place}, with another label.")
-        elif row.split and twin.row.split and twin.row.split != row.split:
+        elif _in_different_splits(clip, twin):
             problems.append(f"{row.place}: the same audio as {twin.row.place}, in another split.")
-        elif row.group and row.split and peer.row.split not in (None, row.split) and row.group not in leaking:
-            leaking.add(row.group)
+        elif row.group and _in_different_splits(clip, peer) and row.group not in leaking_groups:
+            leaking_groups.add(row.group)
             both = f"{row.split} here and in {peer.row.split} at {peer.row.place}"
             problems.append(f"{row.place}: group '{row.group}' is in {both}. Keep each group in one split.")
     return problems
 
 
+def _contradict(one: Clip, other: Clip) -> bool:
+    """What either leaves unknown is NaN, which is not more than 0."""
+    return any(abs(mine - theirs) > 0 for mine, theirs in zip(one.target, other.target, strict=True))
+
+
+def _in_different_splits(one: Clip, other: Clip) -> bool:
+    return bool(one.row.split and other.row.split and one.row.split != other.row.split)
+
+
 def join_twin_groups(clips: Sequence[Clip]) -> list[Clip]:
     """Groups that share a clip become one, so that no fold is tested on audio that it was fitted on."""
-    leader = {clip.group: clip.group for clip in clips}
-
-    def root(group: str) -> str:
-        while leader[group] != group:
-            group = leader[group]
-        return group
-
+    groups = DisjointSet(clip.group for clip in clips)
     first_group: dict[str, str] = {}
     for clip in clips:
-        leader[root(clip.group)] = root(first_group.setdefault(clip.digest, clip.group))
-    return [replace(clip, group=root(clip.group)) for clip in clips]
+        groups.merge(first_group.setdefault(clip.digest, clip.group), clip.group)
+    return [replace(clip, group=groups[clip.group]) for clip in clips]
+
+
+def with_enough_groups(clips: Sequence[Clip], target: Target) -> list[Clip]:
+    """A few long recordings are too few to fold, so then each stretch of one is a group. Stated groups stay."""
+    fewest = min(len({clip.group for clip in members}) for members in by_class(clips, target).values())
+    if fewest >= _DEVEL_FOLDS or any(clip.row.group for clip in clips):
+        return list(clips)
+    total_s = sum({clip.group: clip.audio.duration_s for clip in clips}.values())
+    stretch_s = int(np.clip(total_s / _WANTED_STRETCHES, *_STRETCH_RANGE_S))
+    say(
+        f"Some classes are in fewer than {_DEVEL_FOLDS} recordings, so stretches of {stretch_s} s are held out, and"
+        " not whole recordings. The figures may be higher than on new recordings."
+    )
+
+    def stretch_of(clip: Clip) -> int:
+        return clip.first_frame // (stretch_s * clip.sample_rate)
+
+    return [replace(clip, group=f"{clip.group} {stretch_of(clip)}") for clip in clips]
 
 
 def make_folds(clips: Sequence[Clip], target: Target, count: int, seed: int) -> list[Fold]:
     """Up to `count` folds of whole groups, with the classes spread as evenly as the groups allow."""
-    groups, targets = [clip.group for clip in clips], targets_of(clips)
     _require_groups(clips, target)
+    groups = [clip.group for clip in clips]
     count = min(count, len(set(groups)))
     splitter = GroupKFold(count, shuffle=True, random_state=seed)
-    if isinstance(target, Classes) and count < len(set(groups)) and count <= np.bincount(targets.astype(int)).max():
-        splitter = StratifiedGroupKFold(count, shuffle=True, random_state=seed)
+    strata = None
+    if members := class_members(targets_of(clips), target):
+        strata = np.argmax(list(members.values()), axis=0)
+        if count < len(set(groups)) and count <= np.bincount(strata).max():
+            splitter = StratifiedGroupKFold(count, shuffle=True, random_state=seed)
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # about small classes
-        parts = list(splitter.split(targets, targets, groups))
-    folds = [Fold([clips[i] for i in fit], [clips[i] for i in held]) for fit, held in parts if len(held)]
+        parts = list(splitter.split(groups, strata, groups))
+    folds = [Fold([clips[i] for i in fit], [clips[i] for i in held_out]) for fit, held_out in parts if len(held_out)]
     for fold in folds:
         require_every_class(fold.fit, target, "one of the folds")
     return folds
@@ -79,48 +115,50 @@ def named_folds(clips: Sequence[Clip], target: Target, patterns: Sequence[Sequen
     """A group is held out by the first fold that names it. One that none names is always fitted on."""
 
     def fold_of(group: str) -> int | None:
-        named = (any(fnmatchcase(group, pattern.casefold()) for pattern in fold) for fold in patterns)
-        return next((number for number, is_named in enumerate(named) if is_named), None)
+        for number, of_fold in enumerate(patterns, start=1):
+            if any(fnmatchcase(group, pattern.casefold()) for pattern in of_fold):
+                return number
+        return None
 
-    numbers, folds = {group: fold_of(group) for group in {clip.group for clip in clips}}, []
-    for number in range(len(patterns)):
-        fold = Fold([c for c in clips if numbers[c.group] != number], [c for c in clips if numbers[c.group] == number])
-        require_every_class(fold.held_out, target, f"fold {number + 1} of tuning.fold_groups")
-        require_every_class(fold.fit, target, f"the groups outside fold {number + 1} of tuning.fold_groups")
-        folds.append(fold)
+    numbers = {group: fold_of(group) for group in {clip.group for clip in clips}}
+    folds = []
+    for number in range(1, len(patterns) + 1):
+        fit = [clip for clip in clips if numbers[clip.group] != number]
+        held_out = [clip for clip in clips if numbers[clip.group] == number]
+        require_every_class(held_out, target, f"fold {number} of tuning.fold_groups")
+        require_every_class(fit, target, f"the groups outside fold {number} of tuning.fold_groups")
+        folds.append(Fold(fit, held_out))
     return folds
 
 
 def _require_groups(clips: Sequence[Clip], target: Target) -> None:
-    if isinstance(target, Classes):
-        groups = {f"'{name}'": {c.group for c in clips if c.target == i} for i, name in enumerate(target.labels)}
-    else:
-        groups = {"clips": {clip.group for clip in clips}}
-    if scarce := [name for name, members in groups.items() if len(members) < 2]:
+    classes = {f"'{label}'": members for label, members in by_class(clips, target).items()} or {"clips": list(clips)}
+    scarce = [name for name, members in classes.items() if len({clip.group for clip in members}) < 2]
+    if scarce:
         cause = f"There are too few groups of {', '.join(scarce[:12])} to fit on some and hold others out."
-        remedy = "Add speakers, sites or recordings. If the labels are a scale, add --set target.kind=value."
-        raise DataError(f"{cause} {remedy}")
+        remedy = "Add speakers, sites or recordings, or join rare labels to another with --set target.merge."
+        raise DataError(f"{cause} {remedy} If the labels are a scale, add --set target.kind=value.")
 
 
 def require_every_class(clips: Sequence[Clip], target: Target, where: str) -> None:
     if not clips:
         raise DataError(f"There are no labelled rows in {where}.")
-    if isinstance(target, Classes):
-        present = {clip.target for clip in clips}
-        if absent := [label for index, label in enumerate(target.labels) if index not in present]:
-            raise DataError(f"There is no '{absent[0]}' clip in {where}. Add some, from more groups.")
+    for label, members in by_class(clips, target).items():
+        if not members:
+            raise DataError(f"There is no '{label}' clip in {where}. Add some, from more groups.")
 
 
-def by_split(clips: Sequence[Clip], target: Target, seed: int) -> dict[str, list[Clip]]:
+def by_split(clips: Sequence[Clip], target: Target, seed: int) -> Splits:
     """The stated splits. With no devel rows, about a fifth of the training groups become those."""
-    splits: dict[str, list[Clip]] = {"train": [], "devel": [], "test": []}
-    for clip in clips:
-        splits[clip.row.split or "train"].append(clip)
-    splits["train"] = join_twin_groups(splits["train"])
-    require_every_class(splits["train"], target, "the train split")
-    if not splits["devel"]:
-        folds = make_folds(splits["train"], target, _DEVEL_FOLDS, seed)
-        classes = isinstance(target, Classes)
-        chosen = max(folds, key=lambda fold: classes and len({clip.target for clip in fold.held_out}))
-        splits["train"], splits["devel"] = chosen.fit, chosen.held_out
-    return splits
+    train = join_twin_groups([clip for clip in clips if clip.row.is_training])
+    devel = [clip for clip in clips if clip.row.split == "devel"]
+    test = [clip for clip in clips if clip.row.split == "test"]
+    require_every_class(train, target, "the train split")
+    if devel:
+        return Splits(train, devel, test)
+
+    def classes_held_out(fold: Fold) -> int:
+        return sum(bool(members) for members in by_class(fold.held_out, target).values())
+
+    chosen = max(make_folds(train, target, _DEVEL_FOLDS, seed), key=classes_held_out)
+    return Splits(chosen.fit, chosen.held_out, test)

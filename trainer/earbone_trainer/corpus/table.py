@@ -21,8 +21,12 @@ def read_label_table(path: Path, audio: Path | None) -> Listing:
             listing.rows.append(_row(place, record, audio or path.parent))
         except ValueError as error:
             listing.problems.append(f"{place}: {error}.")
-        listing.synthetic |= record.get("synthetic", "").casefold() == "true"
+        listing.synthetic |= is_synthetic(record)
     return listing
+
+
+def is_synthetic(record: Record) -> bool:
+    return record.get("synthetic", "").casefold() == "true"
 
 
 def _row(place: str, record: Record, folder: Path) -> Row:
@@ -46,4 +50,5 @@ def _row(place: str, record: Record, folder: Path) -> Row:
         start_s=start_s,
         end_s=end_s,
         cohort=record.get("cohort") or None,
+        reviewed_class=record.get("reviewed_class") or None,
     )

@@ -1,1 +1,1 @@
-"""Fits a recipe's stages. Each kind of stage is a recipe class that can make the core's part."""
+"""Fits each stage of a recipe as one of the core's parts, and joins them into a bundle."""

@@ -1,15 +1,14 @@
 """The matrices of the front ends. Banks are (bands, frequencies), and weigh power."""
 
 import warnings
-from typing import Literal
 
 import numpy as np
 import scipy.fft
 import scipy.interpolate
 from numpy.typing import NDArray
 
-Doubles = NDArray[np.float64]
-Scale = Literal["mel", "inverted_mel", "linear", "bark", "gammatone", "fft"]
+from earbone.parts import Doubles
+from earbone_trainer.recipes.front_ends import Scale
 
 _ERB_OFFSET_HZ, _EAR_Q = 228.833, 9.26449  # Glasberg and Moore's, as in Slaney's Auditory Toolbox
 

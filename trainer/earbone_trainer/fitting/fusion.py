@@ -1,20 +1,20 @@
-"""Fits calibration, fusion and the threshold on held-out outputs."""
+"""Fits calibration and fusion on held-out outputs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 
 import numpy as np
 import scipy.optimize
 import scipy.special
-from numpy.typing import NDArray
-from sklearn.metrics import roc_curve
 
 from earbone.fusion import Calibration, Fusion
 from earbone.model import Scope
-from earbone.parts import Floats
-from earbone.scoring.summary import Pooled
-from earbone.target import Scores, Target, Value
+from earbone.parts import Doubles, Floats
+from earbone.scoring.pooling import Pooled
+from earbone.target import MultiClass, Target, Value
 
-Doubles = NDArray[np.float64]
+_Loss = Callable[[Doubles], tuple[float, Doubles]]
+"""From outputs (clips, outputs) to a loss and its gradient."""
 
 _ROUNDS = 3
 _RIDGE = 0.5  # in clips: keeps weights finite when the classes separate, and shares them among equals
@@ -29,19 +29,22 @@ def fit_affine(outputs: Floats, targets: Floats, target: Target) -> tuple[Double
     centre = outputs.mean(axis=0, dtype=np.float64)
     spread = np.sqrt(np.mean((outputs - centre) ** 2, axis=(0, 2))) + 1e-12
     inputs = (outputs - centre) / spread[:, None]
-    unit, origin = (float(targets.std()), float(targets.mean())) if isinstance(target, Value) else (1, 0)
+    unit, origin = 1.0, 0.0
+    loss: _Loss
+    if isinstance(target, Value):
+        unit, origin = float(targets.std()), float(targets.mean())
+        loss = partial(_squared_loss, (targets - origin) / unit)
+    elif isinstance(target, MultiClass):
+        loss = partial(_softmax_loss, targets)
+    else:
+        loss = partial(_sigmoid_loss, targets)
 
     def cost(parameters: Doubles) -> tuple[float, Doubles]:
-        weights, offset = parameters[:systems], parameters[systems:]
-        fused = np.einsum("csk,s->ck", inputs, weights) + offset
-        if isinstance(target, Value):
-            slope = (fused - (targets[:, None] - origin) / unit) / clips
-            loss = np.sum(slope**2) * clips / 2
-        else:
-            loss, slope = _balanced_log_loss(fused, targets.astype(int))
+        weights, offset = np.split(parameters, [systems])
+        value, slope = loss(np.einsum("csk,s->ck", inputs, weights) + offset)
         ridge = _RIDGE / clips * weights
         gradient = np.r_[np.einsum("csk,ck->s", inputs, slope) + ridge, slope.sum(axis=0)]
-        return loss + ridge @ weights / 2, gradient
+        return value + ridge @ weights / 2, gradient
 
     bounds = [(0, None)] * systems + [(None, None)] * width
     start = np.r_[np.full(systems, 1 / systems), np.zeros(width)]
@@ -50,12 +53,27 @@ def fit_affine(outputs: Floats, targets: Floats, target: Target) -> tuple[Double
     return weights, best[systems:] * unit + origin - weights @ centre
 
 
-def _balanced_log_loss(logits: Doubles, classes: NDArray[np.int64]) -> tuple[float, Doubles]:
-    width, sizes = logits.shape[1], np.bincount(classes)
-    shares = 1 / (sizes[classes] * np.count_nonzero(sizes))
-    logs = scipy.special.log_softmax(np.pad(logits, ((0, 0), (int(width == 1), 0))), axis=1)
-    truth = np.eye(logs.shape[1])[classes]
-    return -shares @ (logs * truth).sum(axis=1), (shares[:, None] * (np.exp(logs) - truth))[:, -width:]
+def _squared_loss(targets: Floats, outputs: Doubles) -> tuple[float, Doubles]:
+    errors = outputs - targets
+    return float(np.mean(errors**2)) / 2, errors / len(errors)
+
+
+def _softmax_loss(targets: Floats, logits: Doubles) -> tuple[float, Doubles]:
+    """Each class that is there weighs the same."""
+    sizes = targets.sum(axis=0)
+    shares = 1 / (targets @ sizes * np.count_nonzero(sizes))
+    logs = scipy.special.log_softmax(logits, axis=1)
+    return -shares @ (logs * targets).sum(axis=1), shares[:, None] * (np.exp(logs) - targets)
+
+
+def _sigmoid_loss(targets: Floats, logits: Doubles) -> tuple[float, Doubles]:
+    """Each class weighs the same, and so do its presence and its absence. What is unknown weighs nothing."""
+    present = targets == 1
+    absent = targets == 0
+    shares = present / present.sum(axis=0).clip(min=1) + absent / absent.sum(axis=0).clip(min=1)
+    shares /= shares.sum()
+    losses = np.logaddexp(0, np.where(present, -logits, logits))
+    return float(np.sum(shares * losses)), shares * (scipy.special.expit(logits) - present)
 
 
 def clip_outputs(windows: Sequence[Pooled], scope: Scope, weights: Doubles) -> Floats:
@@ -63,8 +81,9 @@ def clip_outputs(windows: Sequence[Pooled], scope: Scope, weights: Doubles) -> F
     pooled = []
     for clip in windows:
         fused = np.einsum("wsk,s->wk", clip.outputs, weights.astype(np.float32))[:, None]
-        pooled.append(Pooled(np.concatenate([fused, clip.outputs], axis=1), clip.seconds).reduce(scope))
-    return np.stack([clip.outputs[1:] for clip in pooled])
+        with_fused = Pooled(np.concatenate([fused, clip.outputs], axis=1), clip.seconds)
+        pooled.append(with_fused.reduce(scope).outputs[1:])
+    return np.stack(pooled)
 
 
 def fit_fusion(
@@ -76,31 +95,22 @@ def fit_fusion(
     """
     calibrations = {}
     for name, windows in held_out.items():
-        scale, offset = fit_affine(clip_outputs(windows, scope, np.ones(1)), targets, target)
-        calibrations[name] = Calibration(scale=scale[0], offset=tuple(offset))
+        (scale,), offset = fit_affine(clip_outputs(windows, scope, np.ones(1)), targets, target)
+        calibrations[name] = Calibration(scale=scale, offset=tuple(offset))
     calibrated = []
-    for clips in zip(*held_out.values(), strict=True):
-        parts = [calibrate(clip.outputs) for calibrate, clip in zip(calibrations.values(), clips, strict=True)]
-        calibrated.append(Pooled(np.concatenate(parts, axis=1), np.min([c.seconds for c in clips], axis=0)))
+    for by_subsystem in zip(*held_out.values(), strict=True):
+        pairs = zip(calibrations.values(), by_subsystem, strict=True)
+        outputs = np.concatenate([calibrate(windows.outputs) for calibrate, windows in pairs], axis=1)
+        calibrated.append(Pooled(outputs, np.min([windows.seconds for windows in by_subsystem], axis=0)))
 
     weights = np.ones(len(held_out))
     for _ in range(_ROUNDS if scope == "events" else 1):
-        outputs = clip_outputs(calibrated, scope, weights)
-        weights, offset = fit_affine(outputs, targets, target)
+        weights, offset = fit_affine(clip_outputs(calibrated, scope, weights), targets, target)
     shares = weights / weights.sum() if weights.any() else np.full(len(weights), 1 / len(weights))
     fusion = Fusion(
         calibrations=calibrations,
         weights=dict(zip(held_out, shares.tolist(), strict=True)),
         calibration=Calibration(scale=weights.sum(), offset=tuple(offset)),
     )
-    outputs = clip_outputs(calibrated, scope, shares)
-    return fusion, fusion.fuse(dict(zip(held_out, outputs.swapaxes(0, 1), strict=True)))
-
-
-def choose_threshold(scores: Scores, targets: Floats, most_false_positives: float | None) -> float:
-    """Even odds, raised if that would flag more than this share of the held-out negatives."""
-    if most_false_positives is None:
-        return 0.5
-    rates, _, thresholds = roc_curve(targets, scores, drop_intermediate=False)
-    allowed = thresholds[rates <= most_false_positives].min()
-    return float(np.clip(np.ceil(allowed * 100) / 100, 0.5, 0.99))
+    by_name = zip(held_out, clip_outputs(calibrated, scope, shares).swapaxes(0, 1), strict=True)
+    return fusion, fusion.fuse(dict(by_name))

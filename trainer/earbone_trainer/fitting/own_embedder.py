@@ -1,28 +1,29 @@
 """Takes a user's ONNX embedder into a bundle."""
 
-from pathlib import Path
-
 import numpy as np
 import onnx
 
 from earbone.encoders import Network
 from earbone.frontends.base import AUDIO
 from earbone.runtime import open_session
+from earbone_trainer.augmentation.training_data import TrainingData
 from earbone_trainer.errors import RecipeError
-from earbone_trainer.fitting.material import Material
+from earbone_trainer.recipes.encoders import OnnxRecipe
 
 
-def adopt(file: Path, least_frames: int, material: Material) -> Network:
+def adopt(recipe: OnnxRecipe, data: TrainingData) -> Network:
     """A graph that takes a fixed length gets each window repeated or clipped to that."""
+    file = recipe.file
     try:
         graph = onnx.load(file).SerializeToString()  # with any weights that lie beside it
         (port,) = open_session(graph).get_inputs()
-        length = port.shape[-1 if material.source == AUDIO else -2]
+        length = port.shape[-1 if data.source == AUDIO else -2]
         fixed = length if isinstance(length, int) else None
-        network = Network(source=material.source, graph=graph, least_frames=fixed or least_frames, most_frames=fixed)
-        embedding = network(material.noise_frames(), material.grid.windows(1))
+        least_frames = fixed or recipe.least_frames
+        network = Network(source=data.source, graph=graph, least_frames=least_frames, most_frames=fixed)
+        embedding = network(data.noise_frames(), data.grid.windows(1))
     except Exception as error:  # ONNX Runtime's errors have no common base
-        shape = "(1, samples)" if material.source == AUDIO else "(1, frames, bins)"
+        shape = "(1, samples)" if data.source == AUDIO else "(1, frames, bins)"
         raise RecipeError(f"Cannot use {file}: {error}\nIt must have one float32 input, such as {shape}.") from error
     if not np.isfinite(embedding).all():
         raise RecipeError(f"Cannot use {file}: it gives NaN or infinity for noise.")

@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Iterator
-from typing import Literal
 
 import numpy as np
 import scipy.linalg
@@ -11,9 +10,8 @@ from sklearn.svm import LinearSVC, LinearSVR
 
 from earbone.backends import Linear
 from earbone.parts import Floats
-from earbone.target import Target, Value
-
-Scaling = Literal["standard", "minmax", "none"]
+from earbone.target import MultiClass, Target, Value
+from earbone_trainer.recipes.back_ends import Scaling
 
 _CELLS_AT_ONCE = 2**25
 
@@ -28,7 +26,8 @@ class SvmProblem:
     def __init__(self, embeddings: Floats, scaling: Scaling) -> None:
         self._embeddings = embeddings
         rows, columns = embeddings.shape
-        self._centre, self._spread = np.zeros(columns, np.float32), np.ones(columns, np.float32)
+        self._centre = np.zeros(columns, np.float32)
+        self._spread = np.ones(columns, np.float32)
         for part, block in self._blocks():
             self._centre[part] = block.mean(axis=0)
             if scaling != "none":
@@ -64,10 +63,22 @@ class SvmProblem:
 
 
 def _solve(features: Floats, targets: Floats, target: Target, c: float) -> tuple[Floats, Floats]:
+    """Weights (features, outputs) and a bias (outputs,)."""
     if isinstance(target, Value):
-        centre, spread = targets.mean(), targets.std() + 1e-9
+        centre = targets.mean()
+        spread = targets.std() + 1e-9
         svr = LinearSVR(C=c, epsilon=0.1, loss="squared_epsilon_insensitive", dual=False)
-        svr.fit(features, (targets - centre) / spread)
+        svr.fit(features, (targets.ravel() - centre) / spread)
         return svr.coef_[:, None] * spread, svr.intercept_ * spread + centre
-    svc = LinearSVC(C=c, class_weight="balanced", dual=False, tol=1e-3).fit(features, targets)
-    return svc.coef_.T, svc.intercept_
+    svc = LinearSVC(C=c, class_weight="balanced", dual=False, tol=1e-3)
+    if isinstance(target, MultiClass):
+        svc.fit(features, targets.argmax(axis=1))
+        return svc.coef_.T, svc.intercept_
+    weights = []
+    bias = []
+    for wanted in targets.T:
+        known = ~np.isnan(wanted)
+        svc.fit(features if known.all() else features[known], wanted[known])
+        weights.append(svc.coef_)
+        bias.append(svc.intercept_)
+    return np.concatenate(weights).T, np.concatenate(bias)

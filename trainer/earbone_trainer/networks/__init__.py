@@ -1,1 +1,1 @@
-"""PyTorch networks, their training and their export to ONNX. Nothing else imports torch."""
+"""PyTorch networks, their training and their export to ONNX. No other package imports torch."""

@@ -13,9 +13,9 @@ from torch.nn import functional
 from earbone.backends import Linear
 from earbone.errors import EarboneError
 from earbone.progress import progress
-from earbone.target import Target, Value
+from earbone.target import MultiClass, Target, Value
 from earbone_trainer.errors import RecipeError
-from earbone_trainer.networks.schedule import Schedule
+from earbone_trainer.recipes.encoders import Schedule
 
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
@@ -46,29 +46,36 @@ class Head(nn.Module):
 
     def __init__(self, features: int, target: Target, schedule: Schedule) -> None:
         super().__init__()
-        self.dropout, self.linear = nn.Dropout(schedule.dropout), nn.Linear(features, target.outputs)
-        self._target, self._smoothing = target, schedule.label_smoothing
+        self.dropout = nn.Dropout(schedule.dropout)
+        self.linear = nn.Linear(features, target.outputs)
+        self._target = target
+        self._smoothing = schedule.label_smoothing
 
     def loss(self, embeddings: Tensor, targets: Tensor) -> Tensor:
-        outputs, target = self.linear(self.dropout(embeddings.float())), self._target
+        """Against encoded labels (batch, outputs)."""
+        outputs = self.linear(self.dropout(embeddings.float()))
+        target = self._target
         if isinstance(target, Value):
             centred = 2 * (targets - target.lowest) / (target.highest - target.lowest) - 1
-            return functional.mse_loss(outputs[:, 0], centred)
-        if target.outputs == 1:
-            outputs = functional.pad(outputs, (1, 0))
-        return functional.cross_entropy(outputs, targets.long(), label_smoothing=self._smoothing)
+            return functional.mse_loss(outputs, centred)
+        if isinstance(target, MultiClass):
+            return functional.cross_entropy(outputs, targets, label_smoothing=self._smoothing)
+        known = ~targets.isnan()
+        smoothed = targets[known] * (1 - self._smoothing) + self._smoothing / 2
+        return functional.binary_cross_entropy_with_logits(outputs[known], smoothed)
 
     def back_end(self) -> Linear:
         return Linear(weights=self.linear.weight.numpy(force=True).T, bias=self.linear.bias.numpy(force=True))
 
 
 def optimise(
-    modules: Iterable[nn.Module], loss_at: Callable[[int], Tensor], schedule: Schedule, steps: int, title: str
+    modules: Iterable[nn.Module], next_loss: Callable[[], Tensor], schedule: Schedule, steps: int, title: str
 ) -> None:
     """Train on the loss of each step, and leave the modules on the CPU in evaluation mode."""
     _keep_freed_memory()
     whole = nn.ModuleList(modules).to(DEVICE).train()
-    rate, decay = schedule.learning_rate, schedule.weight_decay
+    rate = schedule.learning_rate
+    decay = schedule.weight_decay
     optimiser: torch.optim.Optimizer
     if schedule.optimiser == "sgd":
         optimiser = torch.optim.SGD(whole.parameters(), rate, momentum=0.9, nesterov=True, weight_decay=decay)
@@ -76,7 +83,7 @@ def optimise(
         optimiser = torch.optim.AdamW(whole.parameters(), rate, weight_decay=decay, fused=True)
     for step in progress(range(steps), title, steps):
         optimiser.param_groups[0]["lr"] = rate * rate_factor(schedule, step, steps)
-        loss = loss_at(step)
+        loss = next_loss()
         if not loss.isfinite():
             raise EarboneError("training_diverged", f"{title} diverged. Lower the recipe's learning_rate.")
         optimiser.zero_grad()

@@ -1,4 +1,4 @@
-"""Trains a trunk, and exports it as the core's encoder."""
+"""Trains a trunk, or takes a pretrained one, and exports it as the core's encoder."""
 
 import math
 from collections.abc import Generator, Iterator, Sequence
@@ -15,77 +15,124 @@ from earbone.encoders import Trunk
 from earbone.encoders.trunk import as_images
 from earbone.parallel import ordered_map, usable_cores
 from earbone.parts import Context, Floats
+from earbone_trainer.augmentation.generated import nuisance_in_noise
+from earbone_trainer.augmentation.sampler import Sampler, draw_seeds
+from earbone_trainer.augmentation.training_data import TrainingData
 from earbone_trainer.corpus.clips import Clip
-from earbone_trainer.examples.sampler import Sampler, draw_seeds
-from earbone_trainer.fitting.encoders import TrunkRecipe
-from earbone_trainer.fitting.material import FittedEncoder, Material
 from earbone_trainer.networks.export import export, quantised_if_close
+from earbone_trainer.networks.fitted import FittedEncoder
 from earbone_trainer.networks.resnet import ResNetTrunk
 from earbone_trainer.networks.training import DEVICE, Head, from_timm, mixed_precision, optimise
+from earbone_trainer.recipes.encoders import FrozenTrunkRecipe, TrunkRecipe
 
 _FOCUS_ROUNDS = 6
 _MOST_FOCUSED_S = 120
 _CHECK_EXAMPLES = 128
 
 
-def build_trunk(recipe: TrunkRecipe, material: Material) -> tuple[ResNetTrunk, Context]:
+def build_trunk(recipe: TrunkRecipe, data: TrainingData) -> tuple[ResNetTrunk, Context]:
     with from_timm(recipe.network):
         network = ResNetTrunk(recipe.network, recipe.blocks, pretrained=recipe.pretrained, width=recipe.width)
-    _, seconds, frames_per_s, _ = material.noise_frames().shape
-    if seconds != material.grid.window_s or frames_per_s % network.stride:
+    return network, _reach(network, data)
+
+
+def _reach(network: ResNetTrunk, data: TrainingData) -> Context:
+    _, seconds, frames_per_s, _ = data.noise_frames().shape
+    if seconds != data.grid.window_s or frames_per_s % network.stride:
         raise ValueError(f"a trunk reads frames at a rate that its stride, {network.stride}, divides")
-    return network, network.context(frames_per_s)
+    return network.context(frames_per_s)
 
 
-def fit_trunk(recipe: TrunkRecipe, material: Material) -> FittedEncoder:
-    torch.manual_seed(material.seed)
-    schedule, sampler, rng = recipe.schedule, material.sampler(), material.rng()
-    network, reach = build_trunk(recipe, material)
+def fit_trunk(recipe: TrunkRecipe, data: TrainingData) -> FittedEncoder:
+    torch.manual_seed(data.seed)
+    network, reach = build_trunk(recipe, data)
     network.to(memory_format=torch.channels_last)
-    head = Head(2 * network.features, material.target, schedule)
-    steps = schedule.steps(len(material.clips))
-    vague = _vaguely_labelled(material)
-
-    def draw(seeds: NDArray[np.int64]) -> tuple[Floats, Tensor]:
-        audio, targets = sampler.batch(seeds)
-        return material.frames(audio), torch.from_numpy(targets).to(DEVICE)
-
-    def batches() -> Generator[tuple[Floats, Tensor], None, None]:
-        """Drawn ahead on other threads, though never past a change of focus, so that a seed gives one model."""
-        for done in range(0, steps, in_a_round := -(-steps // _FOCUS_ROUNDS)):
-            if done:
-                network.eval()
-                sampler.focus = {clip.digest: _focus(network, head, material, clip) for clip in vague}
-                network.train()
-            seeds = [draw_seeds(rng, schedule.batch_size) for _ in range(min(in_a_round, steps - done))]
-            yield from ordered_map(draw, seeds, usable_cores())
-
-    def loss_at(_: int) -> Tensor:
-        frames, targets = next(drawn)
-        share = rng.beta(recipe.mixup, recipe.mixup) if recipe.mixup else 0.0
-        share = max(share, 1 - share)
-        embeddings = _pooled(*_steps(network, _blended(frames, share) if recipe.mixup else frames))
-        return share * head.loss(embeddings, targets) + (1 - share) * head.loss(embeddings, targets.roll(1))
-
-    with closing(batches()) as drawn, _half_the_cores():
-        optimise([network, head], loss_at, schedule, steps, f"Training {recipe.network}")
+    head = Head(2 * network.features, data.target, recipe.schedule)
+    sampler = data.sampler()
+    rng = data.rng()
+    _train(network, head, recipe, data, sampler, rng)
 
     def images(sampler: Sampler) -> list[Floats]:
         audio, _ = sampler.batch(draw_seeds(rng, _CHECK_EXAMPLES))
-        return list(as_images(material.frames(audio))[0][:, None])
+        return _images(data, audio)
 
-    real = images(material.sampler(augmented=False))
-    graph, int8_error = export(network, real, any_length=True), None
+    real = images(data.sampler(augmented=False))
+    graph = export(network, real, any_length=True)
+    int8_error = None
     if recipe.precision == "int8":
         graph, int8_error = quantised_if_close(graph, images(sampler), real)
     trunk = Trunk(source=recipe.source, graph=graph, int8_error=int8_error, reach=reach)
     return FittedEncoder(encoder=trunk, head=head.back_end(), focus=sampler.focus)
 
 
+def export_frozen_trunk(recipe: FrozenTrunkRecipe, data: TrainingData) -> Trunk:
+    """Its int8 ranges come from generated sounds, so that one graph serves every corpus and fold."""
+    with from_timm(recipe.network):
+        network = ResNetTrunk(recipe.network, recipe.blocks, pretrained=True).eval()
+    reach = _reach(network, data)
+    grid = data.grid
+    rng = np.random.default_rng(0)
+    length = grid.window_s * grid.sample_rate
+    sounds = np.stack([nuisance_in_noise(rng, length, grid.sample_rate) for _ in range(_CHECK_EXAMPLES)])
+    images = _images(data, grid.into_seconds(sounds))
+    graph = export(network, images, any_length=True)
+    int8_error = None
+    if recipe.precision == "int8":
+        graph, int8_error = quantised_if_close(graph, images, images)
+    return Trunk(source=recipe.source, graph=graph, int8_error=int8_error, reach=reach)
+
+
+def _images(data: TrainingData, audio: Floats) -> list[Floats]:
+    """Each example as a batch of one."""
+    batch, _ = as_images(data.frames(audio))
+    return list(batch[:, None])
+
+
+def _train(
+    network: ResNetTrunk,
+    head: Head,
+    recipe: TrunkRecipe,
+    data: TrainingData,
+    sampler: Sampler,
+    rng: np.random.Generator,
+) -> None:
+    steps = recipe.schedule.steps(len(data.clips))
+    steps_in_a_round = math.ceil(steps / _FOCUS_ROUNDS)
+    weakly_labelled = _weakly_labelled(data)
+
+    def draw(seeds: NDArray[np.int64]) -> tuple[Floats, Tensor]:
+        audio, targets = sampler.batch(seeds)
+        return data.frames(audio), torch.from_numpy(targets).to(DEVICE)
+
+    def batches() -> Generator[tuple[Floats, Tensor], None, None]:
+        """Drawn ahead on other threads, though never past a change of focus, so that a seed gives one model."""
+        for done in range(0, steps, steps_in_a_round):
+            if done:
+                network.eval()
+                sampler.focus = {clip.digest: _focus(network, head, data, clip) for clip in weakly_labelled}
+                network.train()
+            count = min(steps_in_a_round, steps - done)
+            seeds = [draw_seeds(rng, recipe.schedule.batch_size) for _ in range(count)]
+            yield from ordered_map(draw, seeds, usable_cores())
+
+    def next_loss() -> Tensor:
+        frames, targets = next(drawn)
+        if not recipe.mixup:
+            return head.loss(embed(network, frames), targets)
+        share = rng.beta(recipe.mixup, recipe.mixup)
+        share = max(share, 1 - share)
+        embeddings = embed(network, _blended(frames, share))
+        return share * head.loss(embeddings, targets) + (1 - share) * head.loss(embeddings, targets.roll(1, dims=0))
+
+    with closing(batches()) as drawn, _half_the_cores():
+        optimise([network, head], next_loss, recipe.schedule, steps, f"Training {recipe.network}")
+
+
 def _blended(frames: Floats, share: float) -> Floats:
     """Each example with the one before it, scaled so that the background keeps its roughness."""
-    heard, missing = np.nan_to_num(frames), np.isnan(frames)
-    blend = (share * heard + (1 - share) * np.roll(heard, 1, axis=0)) / math.hypot(share, 1 - share)
+    missing = np.isnan(frames)
+    filled = np.nan_to_num(frames)
+    blend = (share * filled + (1 - share) * np.roll(filled, 1, axis=0)) / math.hypot(share, 1 - share)
     return np.where(missing & np.roll(missing, 1, axis=0), np.nan, blend).astype(np.float32)
 
 
@@ -101,6 +148,11 @@ def _half_the_cores() -> Iterator[None]:
         torch.set_num_threads(before)
 
 
+def embed(network: ResNetTrunk, frames: Floats) -> Tensor:
+    """What the core's `Trunk` gives for each example as one window, in a form that has gradients."""
+    return _pooled(*_steps(network, frames))
+
+
 def _steps(network: ResNetTrunk, frames: Floats) -> tuple[Tensor, Tensor]:
     """The network's (batch, steps, features), and which steps saw audio."""
     images, usable = (torch.from_numpy(array).to(DEVICE) for array in as_images(frames))
@@ -110,28 +162,35 @@ def _steps(network: ResNetTrunk, frames: Floats) -> tuple[Tensor, Tensor]:
 
 
 def _pooled(steps: Tensor, usable: Tensor) -> Tensor:
-    """The core's pooling, in a form that has gradients."""
     steps = steps * usable
-    return torch.cat([steps.sum(dim=1) / usable.sum(dim=1).clamp(min=1), steps.amax(dim=1)], dim=1)
+    mean = steps.sum(dim=1) / usable.sum(dim=1).clamp(min=1)
+    return torch.cat([mean, steps.amax(dim=1)], dim=1)
 
 
-def _vaguely_labelled(material: Material) -> Sequence[Clip]:
+def _weakly_labelled(data: TrainingData) -> Sequence[Clip]:
     """Positive clips in which some windows or channels may hold no event."""
-    return [
-        clip
-        for clip in material.clips
-        if material.scope == "events" and clip.target == 1 and clip.duration_s <= _MOST_FOCUSED_S
-        if clip.duration_s > material.grid.window_s + 1 or len(clip.live_channels) > 1
-    ]
+    if data.scope != "events":
+        return []
+
+    def is_weak(clip: Clip) -> bool:
+        is_long = clip.duration_s > data.grid.window_s + 1 and not clip.row.is_mark
+        return is_long or len(clip.live_channels) > 1
+
+    return [clip for clip in data.clips if 1 in clip.target and clip.duration_s <= _MOST_FOCUSED_S and is_weak(clip)]
 
 
 @torch.no_grad()
-def _focus(network: ResNetTrunk, head: Head, material: Material, clip: Clip) -> Floats:
-    grid = material.grid
+def _focus(network: ResNetTrunk, head: Head, data: TrainingData, clip: Clip) -> Floats:
+    """(live channels, windows): a softmax of the network's own belief that each holds the clip's classes."""
+    grid = data.grid
     audio = grid.into_seconds(clip.read()[list(clip.live_channels)])
-    steps, usable = _steps(network, material.frames(audio))
-    per_s = steps.shape[1] // audio.shape[1]
-    starts = np.arange(grid.count_windows(audio.shape[1])) * grid.step_s * per_s
-    spans = [np.s_[:, start : start + grid.window_s * per_s] for start in starts]
-    logits = torch.cat([head.linear(_pooled(steps[span], usable[span])) for span in spans], dim=1)
-    return np.asarray(scipy.special.softmax(logits.numpy(force=True)), np.float32)
+    steps, usable = _steps(network, data.frames(audio))
+    steps_per_s = steps.shape[1] // audio.shape[1]
+    own_classes = [column for column, wanted in enumerate(clip.target) if wanted == 1]
+    logits = []
+    for window in range(grid.count_windows(audio.shape[1])):
+        start = window * grid.step_s * steps_per_s
+        span = slice(start, start + grid.window_s * steps_per_s)
+        embeddings = _pooled(steps[:, span], usable[:, span])
+        logits.append(head.linear(embeddings)[:, own_classes].mean(dim=1))
+    return np.asarray(scipy.special.softmax(torch.stack(logits, dim=1).numpy(force=True)), np.float32)

@@ -8,11 +8,11 @@ from torch.nn import functional
 
 from earbone.encoders import Network
 from earbone.encoders.network import as_planes
+from earbone_trainer.augmentation.sampler import draw_seeds
+from earbone_trainer.augmentation.training_data import TrainingData
 from earbone_trainer.errors import RecipeError
-from earbone_trainer.examples.sampler import draw_seeds
-from earbone_trainer.fitting.encoders import WhisperRecipe
-from earbone_trainer.fitting.material import Material
 from earbone_trainer.networks.export import export, quantised_if_close
+from earbone_trainer.recipes.encoders import WhisperRecipe
 
 _LEAST_FRAMES = 8
 _LOUDEST = 1.4  # Whisper's input for the loudest cell of speech at an ordinary level
@@ -41,20 +41,22 @@ class WhisperStatistics(nn.Module):
         return torch.cat(statistics, dim=1)
 
 
-def export_whisper(recipe: WhisperRecipe, material: Material) -> Network:
+def export_whisper(recipe: WhisperRecipe, data: TrainingData) -> Network:
     try:
         network = WhisperStatistics(recipe.model).eval()
     except (OSError, ValueError) as error:
         raise RecipeError(f"Cannot load '{recipe.model}' from a folder or from huggingface.co: {error}") from error
-    config, grid = network.encoder.config, material.grid
+    config = network.encoder.config
+    grid = data.grid
     wanted = (100 * grid.window_s, config.num_mel_bins)
-    found = as_planes(material.noise_frames(), 1).shape[1:]
+    found = as_planes(data.noise_frames(), 1).shape[1:]
     if grid.sample_rate != 16_000 or grid.window_s > 30 or not np.allclose(found, wanted, rtol=0, atol=(3, 0)):
         needs = f"a picture of {config.num_mel_bins} mel bands at 100 frames a second"
         raise RecipeError(f"{recipe.model} reads {needs}, from up to 30 s at 16,000 Hz.")
-    audio, _ = material.sampler().batch(draw_seeds(material.rng(), 8))
-    real = [as_planes(frames[None], _LEAST_FRAMES)[None] for frames in material.frames(audio)]
-    graph, int8_error = export(network, real, any_length=True), None
+    audio, _ = data.sampler().batch(draw_seeds(data.rng(), 8))
+    real = [as_planes(frames[None], _LEAST_FRAMES)[None] for frames in data.frames(audio)]
+    graph = export(network, real, any_length=True)
+    int8_error = None
     if recipe.precision == "int8":
         graph, int8_error = quantised_if_close(graph, None, real)
     return Network(source=recipe.source, graph=graph, int8_error=int8_error, least_frames=_LEAST_FRAMES)

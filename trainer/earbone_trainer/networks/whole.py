@@ -11,21 +11,22 @@ from earbone.encoders import ChannelNetworks, Network
 from earbone.encoders.network import as_planes
 from earbone.frontends.base import present
 from earbone.parts import Floats
-from earbone_trainer.examples.sampler import Sampler, draw_seeds
-from earbone_trainer.fitting.encoders import NetworkRecipe
-from earbone_trainer.fitting.material import FittedEncoder, Material
+from earbone_trainer.augmentation.sampler import Sampler, draw_seeds
+from earbone_trainer.augmentation.training_data import TrainingData
 from earbone_trainer.networks import architectures
 from earbone_trainer.networks.architectures import Architecture
 from earbone_trainer.networks.export import export, quantised_if_close
+from earbone_trainer.networks.fitted import FittedEncoder
 from earbone_trainer.networks.resnet import ResNetTrunk
 from earbone_trainer.networks.training import DEVICE, Head, from_timm, mixed_precision, optimise
+from earbone_trainer.recipes.encoders import NetworkRecipe
 
 _CHECK_EXAMPLES = 32
 
 
-def build_network(recipe: NetworkRecipe, material: Material) -> Architecture:
-    planes = material.channels if recipe.channels == "stacked" else 1
-    frames, bins = present(material.noise_frames()[0]).shape
+def build_network(recipe: NetworkRecipe, data: TrainingData) -> Architecture:
+    planes = data.channels if recipe.channels == "stacked" else 1
+    frames, bins = present(data.noise_frames()[0]).shape
     match recipe.architecture:
         case "cnn_fc" | "cnn_gru":
             return architectures.ColdNetwork(planes, frames, bins, recurrent=recipe.architecture == "cnn_gru")
@@ -42,43 +43,49 @@ def build_network(recipe: NetworkRecipe, material: Material) -> Architecture:
         return architectures.PooledTrunk(trunk, planes)
 
 
-def fit_network(recipe: NetworkRecipe, material: Material) -> FittedEncoder:
+def fit_network(recipe: NetworkRecipe, data: TrainingData) -> FittedEncoder:
     if recipe.channels != "separate":
-        network, head = _fit(recipe, material, range(material.channels) if material.channels > 1 else None)
+        network, head = _fit(recipe, data, range(data.channels) if data.channels > 1 else None)
         return FittedEncoder(encoder=network, head=head)
-    networks, heads = zip(*(_fit(recipe, material, [channel]) for channel in range(material.channels)), strict=True)
+    networks, heads = zip(*(_fit(recipe, data, [channel]) for channel in range(data.channels)), strict=True)
     return FittedEncoder(encoder=ChannelNetworks(source=recipe.source, networks=networks), head=Linear.mean_of(heads))
 
 
-def _fit(recipe: NetworkRecipe, material: Material, channels: Sequence[int] | None) -> tuple[Network, Linear]:
+def _fit(recipe: NetworkRecipe, data: TrainingData, channels: Sequence[int] | None) -> tuple[Network, Linear]:
     # Every channel's network starts alike, so that a mean of their embeddings has a meaning.
-    torch.manual_seed(material.seed)
-    schedule, sampler, rng = recipe.schedule, material.sampler(), material.rng()
-    network = build_network(recipe, material).to(memory_format=torch.channels_last)
-    head = Head(network.features, material.target, schedule)
+    torch.manual_seed(data.seed)
+    schedule = recipe.schedule
+    sampler = data.sampler()
+    rng = data.rng()
+    network = build_network(recipe, data).to(memory_format=torch.channels_last)
+    head = Head(network.features, data.target, schedule)
     planes = len(channels or [0])
-    whole, brief = (len(present(material.noise_frames(seconds)[0])) for seconds in (None, 1))
-    fixed = whole if network.fixed_length or whole == brief else None
+    window_frames = len(present(data.noise_frames()[0]))
+    second_frames = len(present(data.noise_frames(1)[0]))
+    fixed = window_frames if network.fixed_length or window_frames == second_frames else None
 
     def draw(sampler: Sampler, count: int) -> tuple[Floats, Floats]:
         """(count, planes, frames, bins). A batch of mixed lengths is repeated or clipped to its median."""
         audio, targets = sampler.batch(draw_seeds(rng, count), channels)
-        frames = material.frames(audio)
+        frames = data.frames(audio)
         length = fixed or max(network.least_frames, int(np.median([len(present(plane)) for plane in frames])))
         groups = frames.reshape(count, planes, *frames.shape[1:])
         return np.stack([as_planes(group, length, length) for group in groups]), targets
 
-    def loss_at(_: int) -> Tensor:
+    def next_loss() -> Tensor:
         pictures, targets = (torch.from_numpy(array).to(DEVICE) for array in draw(sampler, schedule.batch_size))
         with mixed_precision():
             embeddings = network(pictures.contiguous(memory_format=torch.channels_last))
-        own = network.own_loss(pictures, embeddings)
-        return head.loss(embeddings, targets) if own is None else own + head.loss(embeddings.detach(), targets)
+        unsupervised = network.own_loss(pictures, embeddings)
+        if unsupervised is None:
+            return head.loss(embeddings, targets)
+        return unsupervised + head.loss(embeddings.detach(), targets)
 
     name = recipe.network if recipe.architecture in ("timm", "trunk") else recipe.architecture
-    optimise([network, head], loss_at, schedule, schedule.steps(len(material.clips)), f"Training {name}")
-    real = list(draw(material.sampler(augmented=False), _CHECK_EXAMPLES)[0][:, None])
-    graph, int8_error = export(network, real, any_length=not fixed), None
+    optimise([network, head], next_loss, schedule, schedule.steps(len(data.clips)), f"Training {name}")
+    real = list(draw(data.sampler(augmented=False), _CHECK_EXAMPLES)[0][:, None])
+    graph = export(network, real, any_length=not fixed)
+    int8_error = None
     if recipe.precision == "int8":
         graph, int8_error = quantised_if_close(graph, list(draw(sampler, _CHECK_EXAMPLES)[0][:, None]), real)
     encoder = Network(

@@ -1,1 +1,1 @@
-"""Recipes: the TOML files that say what to train, and how they are read."""
+"""Recipes: the TOML files that say what to train, and their schema. They are plain data, and fit nothing."""

@@ -1,1 +1,1 @@
-"""Figures, and the documents that present them."""
+"""Model cards, HTML reports and prediction files."""

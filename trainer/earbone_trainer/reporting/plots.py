@@ -2,72 +2,129 @@
 
 import io
 from collections.abc import Callable, Iterator
+from itertools import cycle
 
 import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from numpy.typing import NDArray
 from sklearn.metrics import confusion_matrix, roc_curve
+from sklearn.utils.class_weight import compute_sample_weight
 
-from earbone.target import Classes
-from earbone_trainer.reporting.metrics import Predictions
+from earbone.parts import Floats
+from earbone.target import MultiClass, MultiLabel, Scores, TwoClasses, Value
+from earbone_trainer.corpus.labels import class_members
+from earbone_trainer.evaluation.predictions import Predictions
 
 _STYLE = {"text.parse_math": False, "svg.fonttype": "none", "axes.spines.top": False, "axes.spines.right": False}
 _INK, _FAINT = "#0b5a7a", "#9aa7ad"
 _CALIBRATION_BINS = 8
+_MOST_NUMBERED_CLASSES = 15
+
+_Plot = Callable[[Axes, Predictions], None]
 
 
 def plots(predictions: Predictions) -> Iterator[tuple[str, bytes]]:
     """Each plot's title and image."""
-    chosen: dict[str, Callable[[Axes, Predictions], None]] = {"Predicted against true": _scatter}
-    if isinstance(predictions.target, Classes):
-        chosen = {"Confusion": _confusion}
-        if predictions.threshold is not None and len(set(predictions.targets)) == 2:
-            chosen = {"ROC": _roc, **chosen}
-    for title, draw in {**chosen, "Calibration": _calibration}.items():
+    for title, draw in _choose(predictions).items():
+        image = io.BytesIO()
         with mpl.rc_context(_STYLE):  # type: ignore[arg-type]
-            figure, image = Figure((4.2, 4), layout="constrained"), io.BytesIO()
+            figure = Figure((4.2, 4), layout="constrained")
             draw(figure.add_subplot(title=title), predictions)
             figure.savefig(image, format="svg", metadata={"Date": None})
         yield title, image.getvalue()
 
 
-def _roc(axes: Axes, predictions: Predictions) -> None:
-    targets = predictions.targets
-    for index, scores in enumerate(predictions.subsystems.values()):
-        axes.plot(*roc_curve(targets, scores[:, 0])[:2], color=_FAINT, lw=1, label=None if index else "Other rows")
-    axes.plot(*roc_curve(targets, predictions.fused[:, 0])[:2], color=_INK, lw=2, label="Fused")
+def _choose(predictions: Predictions) -> dict[str, _Plot]:
+    chosen: dict[str, _Plot]
+    match predictions.target:
+        case Value():
+            return {"Predicted against true": _scatter, "Calibration": _calibration_of_values}
+        case MultiClass():
+            return {"Confusion": _confusion, "Calibration": _calibration_of_choices}
+        case TwoClasses():
+            chosen = {"ROC": _roc_by_system, "Confusion": _confusion, "Calibration": _calibration_of_presence}
+        case MultiLabel():
+            chosen = {"ROC": _roc_by_class, "Calibration": _calibration_of_presence}
+    if not any(map(_has_both_sides, predictions.targets.T)):
+        del chosen["ROC"]
+    return chosen
+
+
+def _has_both_sides(true: Floats) -> bool:
+    return 0 in true and 1 in true
+
+
+def _roc(axes: Axes, true: Floats, scores: Scores, **style: object) -> None:
+    known = ~np.isnan(true)
+    false_positive_rates, recalls, _ = roc_curve(true[known], scores[known])
+    axes.plot(false_positive_rates, recalls, **style)  # type: ignore[arg-type]
     axes.set(xlabel="Negatives flagged", ylabel="Recall")
-    axes.legend(loc="lower right", frameon=False)
+
+
+def _roc_by_system(axes: Axes, predictions: Predictions) -> None:
+    true = predictions.targets.ravel()
+    for scores in predictions.subsystems.values():
+        _roc(axes, true, scores.ravel(), color=_FAINT, lw=1)
+    _roc(axes, true, predictions.fused.ravel(), color=_INK, lw=2)
+    axes.legend([axes.lines[-1], axes.lines[0]], ["Fused", "Other rows"], loc="lower right", frameon=False)
+
+
+def _roc_by_class(axes: Axes, predictions: Predictions) -> None:
+    assert isinstance(predictions.target, MultiLabel)
+    drawn = []
+    columns = zip(predictions.target.labels, predictions.targets.T, predictions.fused.T, strict=True)
+    for (label, true, scores), dashes in zip(columns, cycle(["-", "--", ":"])):
+        if _has_both_sides(true):
+            _roc(axes, true, scores, ls=dashes)
+            drawn.append(label)
+    axes.legend(axes.lines, drawn, loc="lower right", frameon=False)
 
 
 def _confusion(axes: Axes, predictions: Predictions) -> None:
-    assert isinstance(predictions.target, Classes)
-    labels, scores = predictions.target.labels, predictions.fused
-    predicted = scores.argmax(axis=1) if predictions.thresholds is None else scores[:, 0] >= predictions.thresholds
-    counts = confusion_matrix(predictions.targets, predicted, labels=range(len(labels)))
+    members = class_members(predictions.targets, predictions.target)
+    labels = list(members)
+    true = np.argmax(list(members.values()), axis=0)
+    predicted = [labels.index(str(decision.label)) for decision in predictions.decisions]
+    counts = confusion_matrix(true, predicted, labels=range(len(labels)))
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
-    for (row, column), count in np.ndenumerate(counts if len(labels) <= 15 else []):
-        axes.text(column, row, str(count), ha="center", va="center", color="w" if shares[row, column] > 0.5 else "k")
+    if len(labels) <= _MOST_NUMBERED_CLASSES:
+        for (row, column), count in np.ndenumerate(counts):
+            colour = "white" if shares[row, column] > 0.5 else "black"
+            axes.text(column, row, str(count), ha="center", va="center", color=colour)
     axes.set_xticks(range(len(labels)), labels, rotation=45, ha="right")
     axes.set(yticks=range(len(labels)), yticklabels=labels, xlabel="Predicted", ylabel="True")
 
 
 def _scatter(axes: Axes, predictions: Predictions) -> None:
-    axes.scatter(predictions.targets, predictions.fused[:, 0], s=12, alpha=0.5, color=_INK, rasterized=True)
+    axes.scatter(predictions.targets, predictions.fused, s=12, alpha=0.5, color=_INK, rasterized=True)
     axes.set(xlabel="True", ylabel="Predicted")
 
 
-def _calibration(axes: Axes, predictions: Predictions) -> None:
-    """Classes are weighted equally, as they were when the scores were calibrated."""
-    scores, truth = predictions.fused, predictions.targets
-    weights, said = np.ones(len(truth)), scores.max(axis=1)
-    if isinstance(predictions.target, Classes):
-        weights = 1 / np.bincount(truth.astype(int))[truth.astype(int)]
-        truth = truth if predictions.threshold is not None else scores.argmax(axis=1) == truth
-    bins = np.array_split(said.argsort(), min(_CALIBRATION_BINS, len(said)))
-    means = np.array([[np.average(values[rows], weights=weights[rows]) for rows in bins] for values in (said, truth)])
-    axes.plot(*[[means.min(), means.max()]] * 2, color=_FAINT, ls="--")
-    axes.plot(*means, "o-", color=_INK)
+def _calibration_of_values(axes: Axes, predictions: Predictions) -> None:
+    _calibration(axes, predictions.fused.ravel(), predictions.targets.ravel(), np.ones(len(predictions.clips)))
+
+
+def _calibration_of_choices(axes: Axes, predictions: Predictions) -> None:
+    true = predictions.targets.argmax(axis=1)
+    is_right = true == [decision.column for decision in predictions.decisions]
+    _calibration(axes, predictions.fused.max(axis=1), is_right, compute_sample_weight("balanced", true))
+
+
+def _calibration_of_presence(axes: Axes, predictions: Predictions) -> None:
+    known = ~np.isnan(predictions.targets)
+    true = predictions.targets[known]
+    _calibration(axes, predictions.fused[known], true, compute_sample_weight("balanced", true))
+
+
+def _calibration(axes: Axes, scores: Scores, outcomes: NDArray[np.generic], weights: Scores) -> None:
+    """The weights make classes equally common, as they were when the scores were calibrated."""
+    bins = np.array_split(scores.argsort(), min(_CALIBRATION_BINS, len(scores)))
+    mean_scores = [np.average(scores[rows], weights=weights[rows]) for rows in bins]
+    mean_outcomes = [np.average(outcomes[rows].astype(float), weights=weights[rows]) for rows in bins]
+    diagonal = [min(mean_scores + mean_outcomes), max(mean_scores + mean_outcomes)]
+    axes.plot(diagonal, diagonal, color=_FAINT, ls="--")
+    axes.plot(mean_scores, mean_outcomes, "o-", color=_INK)
     axes.set(xlabel="Mean score", ylabel="Mean outcome")

@@ -1,17 +1,18 @@
 """The HTML report: one file that needs nothing else."""
 
 import base64
-from collections import defaultdict
+import math
 from collections.abc import Callable, Sequence
 from html import escape
 
 from earbone.bundle.manifest import Evaluation
 from earbone.result import Notice
 from earbone_trainer.corpus.clips import Clip
-from earbone_trainer.reporting import shortcut
-from earbone_trainer.reporting.card import FIGURE_NAMES, figure_rows, heading
-from earbone_trainer.reporting.metrics import Predictions
+from earbone_trainer.evaluation.metrics import measure_of, rows_by
+from earbone_trainer.evaluation.predictions import Predictions
+from earbone_trainer.evaluation.shortcut import SHORTCUT
 from earbone_trainer.reporting.plots import plots
+from earbone_trainer.reporting.tables import METRIC_NAMES, heading, metric_rows
 
 _MOST_GROUPS = 300
 _STYLE = """
@@ -33,20 +34,18 @@ def _table(rows: Sequence[Sequence[str]], kind: str = "") -> str:
 
 
 def _breakdown(title: str, predictions: Predictions, key: Callable[[Clip], str | None]) -> str:
-    members = defaultdict(list)
-    for index, clip in enumerate(predictions.clips):
-        if name := key(clip):
-            members[name].append(index)
+    members = rows_by(predictions.clips, key)
     if not members:
         return ""
-    largest = sorted(sorted(members, key=lambda name: -len(members[name]))[:_MOST_GROUPS])
-    figures = {name: predictions.figures(predictions.fused, members[name]) for name in largest}
-    rows = [
-        [name, str(len(members[name])), *(f"{value:.3f}".replace("nan", "-") for value in values.values())]
-        for name, values in figures.items()
-    ]
-    columns = [title.capitalize(), "Clips", *(FIGURE_NAMES[name] for name in figures[largest[0]])]
-    note = f"<p>The largest {len(largest)} of {len(members)}.</p>" * (len(members) > len(largest))
+    largest = sorted(members, key=lambda name: len(members[name]), reverse=True)[:_MOST_GROUPS]
+    measure = measure_of(predictions)
+    rows = []
+    for name in sorted(largest):
+        metrics = measure(members[name])
+        cells = ["-" if math.isnan(value) else f"{value:.3f}" for value in metrics.values()]
+        rows.append([name, str(len(members[name])), *cells])
+    columns = [title.capitalize(), "Clips", *(METRIC_NAMES[name] for name in metrics)]
+    note = f"<p>The largest {len(largest)} of {len(members)}.</p>" if len(members) > len(largest) else ""
     return f"<h2>By {title}</h2>{note}{_table([columns, *rows])}"
 
 
@@ -63,8 +62,10 @@ def html_report(
         for name, image in plots(predictions)
     ]
     explanation = "In brackets are 95% intervals, from resampling groups."
-    if shortcut.NAME in predictions.subsystems:
-        explanation += " The last row is no part of the model. If it does well, the data has a shortcut."
+    if SHORTCUT in predictions.subsystems:
+        explanation += (
+            " The row of length, level and bandwidth is no part of the model. If it does well, the data has a shortcut."
+        )
     parts = [
         '<!doctype html><html lang="en"><meta charset="utf-8">',
         '<meta name="viewport" content="width=device-width, initial-scale=1">',
@@ -72,7 +73,7 @@ def html_report(
         *(f'<p class="notice">{escape(notice.message)}</p>' for notice in notices),
         *(f"<p>{escape(finding)}</p>" for finding in findings),
         "<h2>Results</h2>",
-        *(f"<p>{escape(heading(e))}</p>{_table(figure_rows(e), 'figures')}" for e in evaluations),
+        *(f"<p>{escape(heading(e))}</p>{_table(metric_rows(e), 'figures')}" for e in evaluations),
         f"<p>{explanation} What follows is of the first table.</p>",
         *images,
         _breakdown("cohort", predictions, lambda clip: clip.row.cohort),

@@ -4,19 +4,18 @@ import csv
 import io
 
 from earbone.cells import file_cell, label_cell
-from earbone.target import Classes
-from earbone_trainer.reporting.metrics import Predictions
+from earbone.target import Value
+from earbone_trainer.evaluation.predictions import Predictions
 
 
 def submission(predictions: Predictions) -> str:
-    """`confidence` is the probability of the positive class, or with more classes that of the prediction."""
-    text, target = io.StringIO(), predictions.target
+    """`confidence` is the result's `score`."""
+    text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(["file_name", "prediction", *["confidence"] * isinstance(target, Classes)])
-    for clip, scores in zip(predictions.clips, predictions.fused, strict=True):
-        cells = [scores.max()]
-        if isinstance(target, Classes):
-            index = scores.argmax() if predictions.threshold is None else scores[0] >= predictions.threshold
-            cells.insert(0, label_cell(target.labels[int(index)]))
-        writer.writerow([file_cell(clip.row.path.name), *cells])
+    is_value = isinstance(predictions.target, Value)
+    writer.writerow(["file_name", "prediction"] if is_value else ["file_name", "prediction", "confidence"])
+    for clip, scores, decision in zip(predictions.clips, predictions.fused, predictions.decisions, strict=True):
+        name = file_cell(clip.row.path.name)
+        score = scores[decision.column]
+        writer.writerow([name, score] if is_value else [name, label_cell(decision.label), score])
     return text.getvalue()

@@ -71,16 +71,23 @@ export function surface(canvas) {
   return { pen, width, height };
 }
 
+const CLASS_COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000"]; // Okabe and Ito's
+
+/** A result of many classes gives each its own colour. Otherwise this is undefined. */
+export function classColour({ probabilities }, label) {
+  return probabilities && CLASS_COLOURS[Object.keys(probabilities).indexOf(label) % CLASS_COLOURS.length];
+}
+
 const STOPS = [[0, 0, 4], [80, 18, 123], [182, 54, 121], [251, 136, 97], [252, 253, 191]];
 const COLOURS = Array.from({ length: 256 }, (_, level) => {
   const [from, to] = [STOPS[level >> 6], STOPS[(level >> 6) + 1]];
   return [...from.map((part, index) => part + ((to[index] - part) * (level % 64)) / 63), 255];
 });
 
-/** `cells` are the picture's levels as bytes. Where columns share a pixel, the loudest shows. */
-export function drawSpectrogram(picture, cells, startS, spanS) {
+/** `cells` are the spectrogram's levels as bytes. Where columns share a pixel, the loudest shows. */
+export function drawSpectrogram(spectrogram, cells, startS, spanS) {
   const { pen, width, height } = surface($("spectrogram"));
-  const { rows, column_s: columnS, top_hz: topHz } = picture;
+  const { rows, column_s: columnS, top_hz: topHz } = spectrogram;
   if (!width) return;
   const image = new ImageData(Math.max(1, Math.min(width, Math.round(spanS / columnS))), rows);
   const columnAt = (x) => Math.floor((startS + (spanS * x) / image.width) / columnS);

@@ -41,7 +41,8 @@ async function advance(wanted = null) {
   if (!loaded) return say(`Nothing is left in this order.${skipped.size ? " Reload for those that you skipped." : ""}`);
   if (loaded.error) return say(`${loaded.error.message} Press S to skip it.`, true);
   say("");
-  showItem((item = loaded), state.label);
+  item = loaded;
+  showItem(item);
 }
 
 function showCounts({ model, events, verdicts: { yes = 0, no = 0, unsure = 0 }, misses, table }) {
@@ -52,7 +53,7 @@ function showCounts({ model, events, verdicts: { yes = 0, no = 0, unsure = 0 }, 
   $("table").textContent = `Each label is saved at once, in ${table}`;
 }
 
-function showItem({ file, start_s: fromS, end_s: toS, channel, score, flagged, flac }, label) {
+function showItem({ file, start_s: fromS, end_s: toS, channel, score, flagged, label, flac }) {
   $("question").textContent = `Is there ${label} in the box?`;
   $("name").textContent = file;
   const verdict = `score ${score.toFixed(2)}${flagged ? "" : ", not flagged"}`;
@@ -64,9 +65,9 @@ function showItem({ file, start_s: fromS, end_s: toS, channel, score, flagged, f
 }
 
 function draw() {
-  const cells = bytesOf(item.picture.levels);
-  item.spanS = (cells.length / item.picture.rows) * item.picture.column_s;
-  drawSpectrogram(item.picture, cells, 0, item.spanS);
+  const cells = bytesOf(item.spectrogram.levels);
+  item.spanS = (cells.length / item.spectrogram.rows) * item.spectrogram.column_s;
+  drawSpectrogram(item.spectrogram, cells, 0, item.spanS);
   $("span").style.left = `${(100 * (item.start_s - item.excerpt_start_s)) / item.spanS}%`;
   $("span").style.right = `${Math.max(0, 100 - (100 * (item.end_s - item.excerpt_start_s)) / item.spanS)}%`;
 }

@@ -1,6 +1,6 @@
 // The page at /: takes a recording, and shows its result.
 
-import { $, clock, element, handler, request, say, setSound } from "./common.js";
+import { $, classColour, clock, element, handler, request, say, setSound } from "./common.js";
 import { play, showResult, showView } from "./timeline.js";
 
 const USUAL_TASKS = ["orca", "cold", "sleepiness"];
@@ -9,6 +9,7 @@ const MOST_EVENTS = 1000;
 
 let [key, bundle, recording, recorder] = ["", null, null, null];
 let scored = null; // task, version, name, and the scores that the server needs back
+let thresholds = new Map(); // by class, as the user has set them
 let [scoring, thresholding] = [new AbortController(), new AbortController()];
 
 async function loadTasks() {
@@ -50,23 +51,43 @@ async function chooseTask() {
 
 async function score(task, file, signal) {
   const view = await (await request(`page/${task}/view`, key, { method: "POST", body: file, signal })).json();
-  const { result, window_channels } = view;
-  scored = { task, version: result.version, name: file.name, body: new Blob([JSON.stringify({ result, window_channels })]) };
+  const { result, scores } = view;
+  scored = { task, version: result.version, name: file.name, body: new Blob([JSON.stringify(scores)]) };
   say("");
   setSound(file);
-  [$("result").hidden, $("unplayable").hidden, $("thresholding").hidden] = [false, true, result.threshold === null];
-  $("threshold").value = result.threshold;
+  $("result").hidden = false;
+  $("unplayable").hidden = true;
   const { duration_s: durationS, sample_rate: rate } = result.audio;
   $("name").textContent = `${file.name} · ${clock(durationS, 1)} · ${rate / 1000} kHz`;
   $("notices").replaceChildren(...result.notices.map(({ message }) => element("p", { className: "notice" }, message)));
-  $("channels").replaceChildren(...result.channels.map(({ channel, score }) => bar(`Channel ${channel}`, score)));
-  const subsystems = Object.entries(result.subsystems);
-  $("subsystems").replaceChildren(...subsystems.map(([name, s]) => bar(`${name}, weight ${s.weight.toFixed(2)}`, s.score)));
   for (const button of $("exports").querySelectorAll("button")) {
     button.hidden = bundle.scope !== "events" && button.value !== "csv";
   }
+  const classes = Object.keys(result.probabilities ?? {});
+  $("legend").replaceChildren(...classes.map((label) => inClassColour(element("span", {}, label), result, label)));
+  resetThresholds(result);
   showView(view, scale());
   showFindings(result);
+}
+
+function inClassColour(made, result, label) {
+  made.style.borderLeftColor = classColour(result, label) ?? "";
+  return made;
+}
+
+function resetThresholds(result) {
+  thresholds = new Map(Object.entries(result.thresholds ?? {}));
+  if (bundle.threshold !== null) thresholds.set(bundle.target.labels[1], result.threshold);
+  $("thresholding").hidden = !thresholds.size;
+  $("threshold-class").hidden = thresholds.size < 2;
+  $("threshold-class").replaceChildren(...[...thresholds.keys()].map((label) => new Option(label, label)));
+  showThreshold();
+}
+
+function showThreshold() {
+  const threshold = thresholds.get($("threshold-class").value) ?? "";
+  $("threshold").value = threshold;
+  $("threshold-value").value = threshold;
 }
 
 const scale = () => (bundle.target.kind === "value" ? [bundle.target.lowest, bundle.target.highest] : [0, 1]);
@@ -78,26 +99,36 @@ function bar(name, score) {
   return element("div", { className: "bar" }, element("span", {}, name), figure, filled);
 }
 
-function showFindings({ task, label, score, threshold, events, probabilities }) {
-  const [lowest, highest] = scale();
-  const hasEvents = bundle.scope === "events";
-  const subject = bundle.target.labels?.at(-1);
+function showFindings(result) {
+  const { task, label, score, events, channels, subsystems } = result;
   $("verdict").textContent = label === null ? `${task} ${score.toFixed(1)}` : label;
-  $("threshold-value").value = threshold ?? "";
-  $("findings").textContent = hasEvents ? `${events.length} event${events.length === 1 ? "" : "s"}` : "The whole clip";
-  const name = label === null ? `On a scale of ${lowest} to ${highest}` : `${hasEvents ? "Best score" : "Score"} for ${subject}`;
-  $("whole").replaceChildren(...Object.entries(probabilities ?? { [name]: score }).map((entry) => bar(...entry)));
-  const buttons = events.slice(0, MOST_EVENTS).map(({ start_s: fromS, end_s: toS, score, channel }) => {
-    const text = `▶ ${clock(fromS)} to ${clock(toS)} · ${score.toFixed(2)} · channel ${channel}`;
-    return element("button", { onclick: () => play(fromS, toS) }, text);
-  });
+  const count = `${events.length} event${events.length === 1 ? "" : "s"}`;
+  $("findings").textContent = bundle.scope === "events" ? count : "The whole clip";
+  const overall = result.probabilities ?? { [nameOfScore()]: score };
+  $("whole").replaceChildren(...Object.entries(overall).map(([name, value]) => bar(name, value)));
+  const buttons = events.slice(0, MOST_EVENTS).map((event) => eventButton(event, result));
   $("events").replaceChildren(...buttons, events.length > MOST_EVENTS ? "The exports have the later events too." : "");
+  $("channels").replaceChildren(...channels.map(({ channel, score }) => bar(`Channel ${channel}`, score)));
+  const weighted = ([name, { weight, score }]) => bar(`${name}, weight ${weight.toFixed(2)}`, score);
+  $("subsystems").replaceChildren(...Object.entries(subsystems).map(weighted));
+}
+
+function nameOfScore() {
+  const { kind, labels, lowest, highest } = bundle.target;
+  if (kind === "value") return `On a scale of ${lowest} to ${highest}`;
+  return `${bundle.scope === "events" ? "Best score" : "Score"} for ${labels[1]}`;
+}
+
+function eventButton({ start_s: fromS, end_s: toS, score, channel, label }, result) {
+  const text = `▶ ${clock(fromS)} to ${clock(toS)} · ${label} ${score.toFixed(2)} · channel ${channel}`;
+  return inClassColour(element("button", { onclick: () => play(fromS, toS) }, text), result, label);
 }
 
 function resultAs(format, signal) {
-  const [body, threshold] = [new FormData(), $("threshold-value").value];
+  const body = new FormData();
   body.append("file", scored.body, scored.name);
-  const query = new URLSearchParams({ version: scored.version, format, ...(threshold && { threshold }) });
+  const query = new URLSearchParams({ version: scored.version, format });
+  for (const [label, threshold] of thresholds) query.append("threshold", `${label}=${threshold}`);
   return request(`page/${scored.task}/result?${query}`, key, { method: "POST", body, signal });
 }
 
@@ -133,8 +164,10 @@ $("file").onchange = ({ target }) => {
 };
 $("record").onclick = handler(() => (recorder ? recorder.stop() : record()));
 $("player").onerror = () => ($("unplayable").hidden = false);
+$("threshold-class").onchange = showThreshold;
 $("threshold").oninput = handler(async () => {
-  $("threshold-value").value = $("threshold").value;
+  thresholds.set($("threshold-class").value, $("threshold").valueAsNumber);
+  showThreshold();
   thresholding.abort();
   thresholding = new AbortController();
   const result = await (await resultAs("json", thresholding.signal)).json();

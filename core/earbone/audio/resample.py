@@ -1,0 +1,62 @@
+"""Brings checked blocks to one sample rate, with NaN for whatever is not sound."""
+
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+
+import numpy as np
+import soxr
+
+from earbone.audio.blocks import LARGEST_PIECE_SAMPLES
+from earbone.audio.check import CheckedBlock, Span
+from earbone.parts import Floats
+
+
+def resample(blocks: Iterable[CheckedBlock], sample_rate: int) -> Iterator[Floats]:
+    """Pieces (channels, samples). If the format changes midway, a channel that has ended goes on as NaN."""
+    widest = 0
+    for (own_rate, channels), alike in groupby(blocks, lambda block: (block.sample_rate, len(block.samples))):
+        widest = max(widest, channels)
+        for piece in _Resampler(own_rate, sample_rate, channels).pieces(alike):
+            if channels < widest:
+                piece = np.pad(piece, ((0, widest - channels), (0, 0)), constant_values=np.nan)
+            yield piece
+
+
+class _Resampler:
+    """soxr on each channel. The NaN is put in afterwards, as one would spread through the filter."""
+
+    def __init__(self, rate_in: int, rate_out: int, channels: int) -> None:
+        self._ratio = rate_out / rate_in
+        self._channels = channels
+        self._streams = []
+        if rate_in != rate_out:
+            self._streams = [soxr.ResampleStream(rate_in, rate_out, 1) for _ in range(channels)]
+        self._frames_in = 0
+        self._frames_out = 0
+        self._unusable: list[Span] = []
+        """In frames of the output, which lags the input."""
+
+    def pieces(self, blocks: Iterable[CheckedBlock]) -> Iterator[Floats]:
+        most_frames = max(1, int(LARGEST_PIECE_SAMPLES / self._channels / self._ratio))  # upsampling makes a block grow
+        for block in blocks:
+            for channel, start, end in block.unusable:
+                self._unusable.append(Span(channel, self._output_frame(start), self._output_frame(end)))
+            self._frames_in += block.samples.shape[1]
+            for start in range(0, block.samples.shape[1], most_frames):
+                yield self._push(block.samples[:, start : start + most_frames], last=False)
+        if self._streams:
+            yield self._push(np.empty((self._channels, 0), np.float32), last=True)
+
+    def _output_frame(self, frame_in_block: int) -> int:
+        return round((self._frames_in + frame_in_block) * self._ratio)
+
+    def _push(self, samples: Floats, *, last: bool) -> Floats:
+        if self._streams:
+            pairs = zip(self._streams, samples, strict=True)
+            samples = np.stack([stream.resample_chunk(channel, last) for stream, channel in pairs])
+        first = self._frames_out
+        self._frames_out += samples.shape[1]
+        for channel, start, end in self._unusable:
+            samples[channel, max(0, start - first) : max(0, end - first)] = np.nan
+        self._unusable = [span for span in self._unusable if span.end > self._frames_out]
+        return samples

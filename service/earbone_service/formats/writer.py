@@ -1,0 +1,128 @@
+"""Results as a table to read, CSV, Raven selection tables and Audacity labels."""
+
+import csv
+import io
+from collections.abc import Iterable, Iterator, Sequence
+
+from earbone.cells import file_cell, label_cell
+from earbone.errors import ParameterError
+from earbone.model import Model
+from earbone.result import AudioSummary, Event, Result, WindowScore
+from earbone.target import MultiLabel
+from earbone_service.formats.names import Format
+
+_RAVEN_COLUMNS = (
+    *("Selection", "View", "Channel", "Begin Time (s)", "End Time (s)", "Low Freq (Hz)", "High Freq (Hz)"),
+    *("Begin Path", "File Offset (s)", "Annotation", "Score"),
+)
+
+
+def printable(text: str) -> str:
+    """On one line, with nothing that a terminal would obey."""
+    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
+
+
+def _lines(rows: Iterable[Sequence[object]], separator: str = ",") -> str:
+    text = io.StringIO()
+    csv.writer(text, delimiter=separator, lineterminator="\n").writerows(rows)
+    return text.getvalue()
+
+
+class Writer:
+    """Writes one result after another in a text format."""
+
+    def __init__(self, form: Format, model: Model, *, windows: bool) -> None:
+        self._form = form
+        self._windows = windows
+        self._has_events = model.event_target is not None
+        self._window_classes = model.target.labels if isinstance(model.target, MultiLabel) else ()
+        self._model_rate = model.embedder.grid.sample_rate
+        self._selections = 0
+        self._elapsed_s = 0.0
+        if form in (Format.RAVEN, Format.AUDACITY) and (windows or not self._has_events):
+            cause = "it cannot hold windows" if windows else "this task scores whole clips"
+            raise ParameterError("invalid_parameter", f"The {form} format lists events, and {cause}. Use csv or json.")
+
+    def header(self) -> str:
+        if self._form == Format.RAVEN:
+            return _lines([_RAVEN_COLUMNS], "\t")
+        if self._form == Format.CSV:
+            return _lines([["file", *self._csv_columns()]])
+        return ""
+
+    def write(self, file: str, result: Result) -> str:
+        if self._form == Format.CSV:
+            return _lines([file_cell(file), *row] for row in self._csv_rows(result))
+        if self._form == Format.RAVEN:
+            return self.raven_rows(file, result.events, result.audio)
+        if self._form == Format.AUDACITY:
+            return _lines(map(_audacity_row, result.events), "\t")
+        return _table(file, result)
+
+    def _csv_columns(self) -> list[str]:
+        if self._windows:
+            return ["start_s", "end_s", "score", *(f"score_{label}" for label in self._window_classes)]
+        if self._has_events:
+            return ["start_s", "end_s", "score", "channel", "label"]
+        return ["score", "label"]
+
+    def _csv_rows(self, result: Result) -> list[Sequence[object]]:
+        if self._windows:
+            return [self._window_row(window) for window in result.windows or []]
+        if self._has_events:
+            return [[e.start_s, e.end_s, e.score, e.channel, label_cell(e.label)] for e in result.events]
+        return [[result.score, label_cell(result.label)]]
+
+    def _window_row(self, window: WindowScore) -> list[object]:
+        probabilities = window.probabilities or {}
+        return [window.start_s, window.end_s, window.score, *map(probabilities.get, self._window_classes)]
+
+    def raven_rows(self, file: str, events: Sequence[Event], audio: AudioSummary) -> str:
+        """Begin and End run on across files, as Raven expects. File Offset is the place in a file."""
+        top_hz = min(audio.sample_rate, self._model_rate) / 2
+        rows = []
+        for event in events:
+            self._selections += 1
+            span = [round(self._elapsed_s + time_s, 3) for time_s in (event.start_s, event.end_s)]
+            box = [self._selections, "Spectrogram 1", event.channel, *span, 0.0, top_hz]
+            rows.append([*box, file_cell(printable(file)), event.start_s, label_cell(event.label), event.score])
+        self._elapsed_s += audio.duration_s
+        return _lines(rows, "\t")
+
+
+def _audacity_row(event: Event) -> list[str]:
+    return [f"{event.start_s:.6f}", f"{event.end_s:.6f}", label_cell(event.label)]
+
+
+def headline(result: Result) -> str:
+    text = f"{result.label}, score {result.score:.3f}" if result.label else f"{result.task} {result.score:.2f}"
+    return text if result.threshold is None else f"{text} (threshold {result.threshold:g})"
+
+
+def _table(file: str, result: Result) -> str:
+    lines = [f"{file}: {headline(result)}", *(f"  {kind:<10} {text}" for kind, text in _table_rows(result))]
+    return "".join(printable(line) + "\n" for line in lines)
+
+
+def _table_rows(result: Result) -> Iterator[tuple[str, str]]:
+    audio = result.audio
+    yield "audio", f"{audio.analysed_s:.1f} s analysed of {audio.duration_s:.1f} s, at {audio.sample_rate} Hz"
+    for name, subsystem in result.subsystems.items():
+        yield "subsystem", f"{name} {subsystem.score:.3f} (weight {subsystem.weight:.2f})"
+    for label, probability in (result.probabilities or {}).items():
+        threshold = f" (threshold {result.thresholds[label]:g})" if result.thresholds else ""
+        yield "class", f"{label} {probability:.3f}{threshold}"
+    if audio.channels > 1:
+        for channel in result.channels:
+            yield "channel", f"{channel.channel}: {_score(channel.score)}"
+    for event in result.events:
+        span = f"{event.start_s:.1f} to {event.end_s:.1f} s"
+        yield "event", f"{span}, {event.label} {event.score:.3f}, channel {event.channel}"
+    for window in result.windows or []:
+        yield "window", f"{window.start_s:.1f} to {window.end_s:.1f} s, {_score(window.score)}"
+    for notice in result.notices:
+        yield "notice", notice.message
+
+
+def _score(score: float | None) -> str:
+    return "-" if score is None else f"{score:.3f}"

@@ -1,0 +1,1 @@
+"""One module for each `earbone-train` command. Results go to standard output."""

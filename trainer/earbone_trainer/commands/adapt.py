@@ -1,0 +1,44 @@
+"""`earbone-train adapt`"""
+
+from earbone.bundle.folder import CARD
+from earbone.bundle.store import Store
+from earbone.predictor import Predictor
+from earbone_trainer.adapting import adapt as adapting
+from earbone_trainer.adapting.budget import Budget
+from earbone_trainer.cache import Cache
+from earbone_trainer.commands.output import print_metrics, print_saved, write_text
+from earbone_trainer.corpus.cutting import load_clips
+from earbone_trainer.corpus.loading import listing_for
+from earbone_trainer.corpus.rows import CorpusSource
+from earbone_trainer.corpus.splits import conflicts
+from earbone_trainer.errors import skip_or_refuse
+from earbone_trainer.reporting.card import adapted_card
+from earbone_trainer.reporting.report import html_report
+
+
+def adapt(
+    store: Store, task: str, version: str | None, source: CorpusSource, budget: Budget | None, cache: Cache
+) -> None:
+    parent = store.load(task, version)
+    adapting.require_adaptable(parent)
+    store.require_writable(task)
+    if budget:
+        Predictor(parent).require_events()
+    listing = listing_for(parent, source)
+    clips = load_clips(listing.rows, parent.model.target, parent.model.embedder.grid, cache, listing.problems)
+    skip_or_refuse(listing.problems, conflicts(clips), skip=source.skip_unusable)
+
+    labelled = [clip for clip in clips if clip.is_labelled]
+    adaptation = adapting.adapt(parent, labelled, budget, synthetic=listing.synthetic)
+    manifest = adaptation.manifest
+    parent_card = (store.locate(task, parent.version) / CARD).read_text("utf-8")
+    store.add(manifest, adapted_card(manifest, adaptation.findings, parent_card))
+
+    evaluations = list(manifest.metrics.values())
+    if adaptation.kept_out:
+        title = f"{task} {manifest.version}"
+        report = html_report(title, manifest.notices, adaptation.kept_out, evaluations, adaptation.findings)
+        write_text(store.locate(task, manifest.version).with_suffix(".html"), report, "Report")
+    print(*adaptation.findings, sep="\n", end="\n\n")
+    print_metrics(manifest.notices, evaluations)
+    print_saved(store, manifest)

@@ -1,0 +1,65 @@
+"""Reads and checks a whole corpus, before any slow work starts."""
+
+from dataclasses import dataclass, replace
+
+from earbone.bundle.manifest import Manifest
+from earbone.target import MultiLabel, Target, Thresholded
+from earbone_trainer.cache import Cache
+from earbone_trainer.corpus.clips import Clip
+from earbone_trainer.corpus.cutting import load_clips
+from earbone_trainer.corpus.labels import name_rows, resolve_target
+from earbone_trainer.corpus.layouts import read_listing
+from earbone_trainer.corpus.rows import CorpusSource, Listing
+from earbone_trainer.corpus.splits import conflicts, with_enough_groups
+from earbone_trainer.errors import DataError, refuse_if_any, skip_or_refuse
+from earbone_trainer.recipes.recipe import Recipe
+from earbone_trainer.recipes.target import TargetRecipe
+
+
+@dataclass(frozen=True)
+class Corpus:
+    clips: list[Clip]
+    target: Target
+    synthetic: bool
+    hides_speakers: bool
+
+
+def load_corpus(recipe: Recipe, source: CorpusSource, cache: Cache) -> Corpus:
+    """Its training rows define the target."""
+    listing = read_listing(source)
+    rows = name_rows(
+        listing, recipe.target, plain_mark=_plain_mark(recipe, listing), background=recipe.target.background
+    )
+    training_rows = [row for row in rows if row.is_training]
+    try:
+        if rows and not training_rows:
+            raise DataError("There are no labelled rows in the train split.")
+        target = resolve_target(recipe, training_rows)
+    except DataError as error:
+        refuse_if_any([*listing.problems, str(error)])
+        raise
+    clips = load_clips(rows, target, recipe.grid, cache, listing.problems)
+    skip_or_refuse(listing.problems, conflicts(clips), skip=source.skip_unusable)
+    if isinstance(target, MultiLabel):
+        clips = with_enough_groups(clips, target)
+    return Corpus(clips, target, listing.synthetic, listing.hides_speakers)
+
+
+def _plain_mark(recipe: Recipe, listing: Listing) -> str | None:
+    """The class of a mark that has no label. Among marks of many classes, that cannot be known."""
+    if recipe.target.kind == "multilabel" and any(row.label for row in listing.rows):
+        return None
+    return recipe.target.positives[0] if recipe.target.positives else recipe.task
+
+
+def listing_for(manifest: Manifest, source: CorpusSource) -> Listing:
+    """A corpus for a stored bundle, with its labels joined as the bundle's own were."""
+    target = manifest.model.target
+    recipe = TargetRecipe.model_validate(manifest.training.recipe["target"])
+    plain_mark = None
+    background = recipe.background
+    if isinstance(target, Thresholded):
+        plain_mark = target.positives[0] if target.outputs == 1 else None
+        background = target.negative
+    listing = read_listing(source)
+    return replace(listing, rows=name_rows(listing, recipe, plain_mark=plain_mark, background=background))

@@ -1,0 +1,1 @@
+"""Scores labelled clips with a saved bundle, and measures the predictions."""

@@ -1,0 +1,90 @@
+"""Scores labelled clips with a saved bundle, exactly as the service would."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from earbone.audio.blocks import Block
+from earbone.audio.check import check
+from earbone.audio.health import Health
+from earbone.audio.resample import resample
+from earbone.bundle.manifest import Manifest
+from earbone.errors import AudioError
+from earbone.parallel import ordered_map, usable_cores
+from earbone.parts import Floats
+from earbone.predictor import Predictor
+from earbone.progress import progress
+from earbone.scoring.summary import RecordingScores, Summary
+from earbone.target import Decision, Scores, Target
+from earbone_trainer.corpus.clips import Clip, targets_of
+from earbone_trainer.errors import DataError
+
+
+@dataclass(frozen=True)
+class Predictions:
+    clips: Sequence[Clip]
+    decided_by: Sequence[Target]
+    """For each clip. In cross-validation, each fold has its own thresholds."""
+    fused: Scores
+    """(clips, outputs)"""
+    subsystems: dict[str, Scores]
+
+    @classmethod
+    def of(cls, clips: Sequence[Clip], target: Target, fused: Scores, subsystems: dict[str, Scores]) -> "Predictions":
+        return cls(clips, [target] * len(clips), fused, subsystems)
+
+    @classmethod
+    def concatenate(cls, parts: Sequence["Predictions"]) -> "Predictions":
+        names = parts[0].subsystems
+        return cls(
+            clips=[clip for part in parts for clip in part.clips],
+            decided_by=[target for part in parts for target in part.decided_by],
+            fused=np.concatenate([part.fused for part in parts]),
+            subsystems={name: np.concatenate([part.subsystems[name] for part in parts]) for name in names},
+        )
+
+    @property
+    def target(self) -> Target:
+        """For its kind and its classes."""
+        return self.decided_by[0]
+
+    @cached_property
+    def targets(self) -> Floats:
+        return targets_of(self.clips)
+
+    @cached_property
+    def decisions(self) -> list[Decision]:
+        return [target.decide(scores) for target, scores in zip(self.decided_by, self.fused, strict=True)]
+
+    def labelled(self) -> "Predictions":
+        rows = [row for row, clip in enumerate(self.clips) if clip.is_labelled]
+        return Predictions(
+            clips=[self.clips[row] for row in rows],
+            decided_by=[self.decided_by[row] for row in rows],
+            fused=self.fused[rows],
+            subsystems={name: scores[rows] for name, scores in self.subsystems.items()},
+        )
+
+
+def predict_clips(manifest: Manifest, clips: Sequence[Clip], sample_rate: int | None = None) -> Predictions:
+    """With `sample_rate`, as if the clips had been recorded at that rate."""
+    predictor = Predictor(manifest)
+
+    def scores_of(clip: Clip) -> RecordingScores:
+        blocks: Iterable[Block] = clip.blocks()
+        if sample_rate:
+            blocks = (Block(piece, sample_rate) for piece in resample(check(blocks, Health()), sample_rate))
+        summary = Summary(manifest.model)
+        try:
+            for scored in predictor.score(blocks, Health()):
+                summary.add(scored)
+        except AudioError as error:
+            raise DataError(f"{clip.row.place}: {error}") from error
+        return summary.scores()
+
+    scores = list(progress(ordered_map(scores_of, clips, usable_cores()), "Scoring", len(clips)))
+    fused = np.stack([one.fused for one in scores])
+    subsystems = {name: np.stack([one.subsystems[name] for one in scores]) for name in scores[0].subsystems}
+    return Predictions.of(clips, manifest.model.target, fused, subsystems)

@@ -1,0 +1,58 @@
+"""A baseline that sees only a clip's length, level and bandwidth. If it does well, so can a model that cheats."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import scipy.signal
+from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+
+from earbone.frontends.base import present
+from earbone.parts import Floats
+from earbone.target import MultiClass, Scores, Target, Value
+from earbone_trainer.corpus.clips import Clip, targets_of
+from earbone_trainer.corpus.splits import Fold
+from earbone_trainer.evaluation.predictions import Predictions
+
+SHORTCUT = "Length, level and bandwidth alone"
+
+_MEASURED_S = 30
+_FRAME = 256
+_EMPTY_BAND = 1e-6  # of the strongest line's power
+
+
+def with_shortcut(predictions: Predictions, folds: Sequence[Fold]) -> Predictions:
+    """As one more subsystem. The predictions are of each fold's held-out clips in turn."""
+    clips = {clip for fold in folds for clip in fold.fit + fold.held_out}
+    features = {clip: _features(clip) for clip in clips}
+    parts = []
+    for fold in folds:
+        known = np.array([features[clip] for clip in fold.fit])
+        asked = np.array([features[clip] for clip in fold.held_out])
+        parts.append(_forest_scores(known, targets_of(fold.fit), asked, predictions.target))
+    return replace(predictions, subsystems=predictions.subsystems | {SHORTCUT: np.concatenate(parts)})
+
+
+def _features(clip: Clip) -> tuple[float, float, float]:
+    sound = present(clip.read(0, _MEASURED_S * clip.sample_rate)[None, clip.live_channels[0]])
+    if len(sound) < _FRAME:
+        return clip.duration_s, 0, 0
+    frames = sound[: len(sound) // _FRAME * _FRAME].reshape(-1, _FRAME)
+    _, power = scipy.signal.periodogram(frames, window="hann")
+    power = power.mean(axis=0)
+    highest_line = np.flatnonzero(power >= _EMPTY_BAND * power.max())[-1]
+    return clip.duration_s, float(sound.std()), float(highest_line)
+
+
+def _forest_scores(known: Scores, targets: Floats, asked: Scores, target: Target) -> Scores:
+    if isinstance(target, Value):
+        regressor = RandomForestRegressor(min_samples_leaf=5, random_state=0)
+        return np.asarray(regressor.fit(known, targets.ravel()).predict(asked)[:, None])
+    classifier = RandomForestClassifier(min_samples_leaf=5, class_weight="balanced", random_state=0)
+    if isinstance(target, MultiClass):
+        return np.asarray(classifier.fit(known, targets.argmax(axis=1)).predict_proba(asked))
+    columns = []
+    for wanted in targets.T:
+        rows = ~np.isnan(wanted)
+        columns.append(classifier.fit(known[rows], wanted[rows]).predict_proba(asked)[:, -1])
+    return np.column_stack(columns)

@@ -1,0 +1,45 @@
+"""The settings of augmentation. Each is the chance that an example gets it."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from earbone.parts import Part
+
+Chance = Annotated[float, Field(ge=0, le=1)]
+
+
+class Augmentation(Part):
+    # The 2019 paper's four (its section 3.2).
+    mix_positive_negative: Chance = 0
+    mix_positive_positive: Chance = 0
+    mix_negative_negative: Chance = 0
+    speeds: tuple[Annotated[float, Field(ge=0.25, le=4)], ...] = Field((1.0,), min_length=1)
+
+    overlap: Chance = 0
+    """A positive of any class is added to a positive, at about the same level."""
+
+    # These treat every class alike, so that the recorder says nothing about the label.
+    extend: Chance = 0
+    """A short clip is placed in more of its own background."""
+    bury: Chance = 0
+    """The background is whitened, and a negative or noise is added at about the same level."""
+    denoise: Chance = 0
+    equalise: Chance = 0
+    reverberate: Chance = 0
+    narrow_band: Chance = 0
+    """Cut off as a lower sample rate would, often at half the band."""
+    add_nuisance: Chance = 0
+    trim: Chance = 0
+    """Only the second or so that stands out is kept, as when a call is cut out for a catalogue."""
+
+    # Shares of the negatives that are made up.
+    background_negatives: Chance = 0
+    """Steady noise, mostly with the spectrum of a positive's background."""
+    nuisance_negatives: Chance = 0
+    """Tones, pings, knocks, gusts and voice-like sounds."""
+
+    @property
+    def needs_negatives(self) -> bool:
+        mixes = (self.mix_positive_negative, self.mix_positive_positive, self.mix_negative_negative)
+        return any((*mixes, self.overlap, self.bury, self.background_negatives, self.nuisance_negatives))
