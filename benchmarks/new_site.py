@@ -217,13 +217,13 @@ def main(data: Path, settings: list[str], save: Path | None) -> None:
     splits = by_split(corpus.clips, corpus.target, recipe.seed)
     folds = tuning_folds(recipe, splits.train, corpus.target)
     fit = fit_model(recipe, corpus.target, splits.train, folds, cache)
-    bundle = draft_bundle(recipe, corpus, fit.model, splits.train)
+    bundle = draft_bundle(recipe, corpus, fit, splits.train)
 
     def sounds_of(clips: list[Clip], model: Model) -> list[Sound]:
         predictor = Predictor(bundle.model_copy(update={"model": model}))
         return [Sound(read(clip.row.path), rows[clip.row.path]["sound"], clip.group, predictor) for clip in clips]
 
-    by_fold = [sounds_of(fold.held_out, model) for fold, model in zip(folds, fit.fold_models(), strict=True)]
+    by_fold = [sounds_of(fold.held_out, fit.refit(fold.fit).model) for fold in folds]
     figures = "\n".join(report(data, by_fold, sounds_of(splits.devel, fit.model)))
     print(f"The threshold is {fit.model.target.threshold}.\n\n{figures}", flush=True)
     if save:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from earbone.errors import AudioError, BundleError, EarboneError, NotFoundError, ParameterError
+from earbone.errors import AudioError, BundleError, DataError, EarboneError, NotFoundError, ParameterError
 
 if TYPE_CHECKING:
     from os import PathLike
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from earbone.predictor import Predictor
 
 __version__ = "0.1.0"
-__all__ = ["AudioError", "BundleError", "EarboneError", "NotFoundError", "ParameterError", "load"]
+__all__ = ["AudioError", "BundleError", "DataError", "EarboneError", "NotFoundError", "ParameterError", "load"]
 
 
 def load(task: str, version: str | None = None, *, models: str | PathLike[str] | None = None) -> Predictor:

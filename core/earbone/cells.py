@@ -9,4 +9,6 @@ def file_cell(name: str) -> str:
 
 
 def label_cell(label: str | None) -> str:
-    return f"'{label}" if label and re.match(r"\s*[=+\-@](?!\d+$)", label) else label or ""
+    """A signed number stays a number."""
+    is_formula = label and re.match(r"\s*[=+\-@]", label) and not re.fullmatch(r"[+-]\d*[.,]?\d+", label)
+    return f"'{label}" if is_formula else label or ""

@@ -29,6 +29,13 @@ class ParameterError(EarboneError):
     """A setting that is out of range, or that means nothing for the task."""
 
 
+class DataError(EarboneError):
+    """A table or a corpus that cannot be used as it is."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__("invalid_data", message)
+
+
 class BundleError(EarboneError):
     """A bundle that is damaged, too new, or cannot be written."""
 

@@ -16,6 +16,7 @@ from earbone.fusion import Fusion
 from earbone.grid import Grid, Windows
 from earbone.parts import Context, Floats, Part
 from earbone.target import EventTarget, Target, Threshold
+from earbone.voice.finder import VoiceFinder
 
 Scope = Literal["events", "clip"]
 
@@ -67,6 +68,8 @@ class Subsystem(Part):
 class Model(Part):
     target: Target
     scope: Scope
+    voice: VoiceFinder | None = None
+    """If it has one, only the voice is scored."""
     embedder: Embedder
     subsystems: dict[str, Subsystem]
     fusion: Fusion

@@ -1,9 +1,10 @@
 """The Python API: a loaded bundle that scores files, samples and streams of blocks."""
 
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from functools import partial
 from os import PathLike
-from typing import BinaryIO
+from typing import BinaryIO, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,12 +19,15 @@ from earbone.errors import ParameterError
 from earbone.parallel import ordered_map
 from earbone.parts import Floats
 from earbone.result import Notice, Result
-from earbone.scoring.runs import cut_runs
+from earbone.scoring.embeddings import Embeddings, embed_run
+from earbone.scoring.runs import Run, cut_runs
 from earbone.scoring.summary import Summary
 from earbone.scoring.windows import ScoredWindows, score_run
 from earbone.target import EventTarget, Threshold
+from earbone.voice.gate import VoiceGate
 
 Audio = str | PathLike[str] | BinaryIO | ArrayLike
+_Timed = TypeVar("_Timed", ScoredWindows, Embeddings)
 
 
 class Predictor:
@@ -76,19 +80,51 @@ class Predictor:
     ) -> Iterator[ScoredWindows]:
         """The one scorer. At the end it refuses audio that had nothing to analyse.
 
-        `tap` is shown each piece of the audio as the model gets it: (channels, samples) at the model's rate.
+        `tap` is shown each piece of the audio once it is resampled: (channels, samples).
         """
         model = self.manifest.model
-        pieces = resample(check(blocks, health, limits), model.embedder.grid.sample_rate)
-        if tap:
-            pieces = _tapped(pieces, tap)
-        runs = cut_runs(pieces, model.embedder.grid, model.embedder.context, eager=eager)
+        gate = VoiceGate(model.voice) if model.voice else None
+        runs = self._runs(blocks, health, gate, limits=limits, eager=eager, tap=tap)
         analysed = False
         for scored in ordered_map(partial(score_run, model), runs, threads):
             analysed |= bool(scored.analysed_s.any())
-            yield scored
+            yield _in_source_time(scored, gate)
         if not analysed:
             raise health.refusal()
+
+    def embed(self, audio: Audio, sample_rate: int | None = None, *, threads: int = 1) -> Embeddings:
+        """What each encoder makes of the audio that `predict` would score: `.clip` as a whole, or `.windows`."""
+        model = self.manifest.model
+        health = Health()
+        gate = VoiceGate(model.voice) if model.voice else None
+        runs = self._runs(_blocks(audio, sample_rate), health, gate)
+        by_run = ordered_map(partial(embed_run, model.embedder), runs, threads)
+        parts = [_in_source_time(part.readable(), gate) for parts in by_run for part in parts]
+        if not any(len(part.start_s) for part in parts):
+            raise health.refusal()
+        embeddings = Embeddings.concatenate(parts)
+        return embeddings.select(np.lexsort([embeddings.start_s, embeddings.channel]))
+
+    def _runs(
+        self,
+        blocks: Iterable[Block | Notice],
+        health: Health,
+        gate: VoiceGate | None,
+        *,
+        limits: Limits | None = None,
+        eager: bool = False,
+        tap: Callable[[Floats], None] | None = None,
+    ) -> Iterator[Run]:
+        """The steps from blocks to what the model takes: check, resample, find the voice, and cut."""
+        embedder = self.manifest.model.embedder
+        pieces = resample(check(blocks, health, limits), embedder.grid.sample_rate)
+        if tap:
+            pieces = _tapped(pieces, tap)
+        if gate:
+            pieces = gate(pieces)
+        yield from cut_runs(pieces, embedder.grid, embedder.context, eager=eager)
+        if gate:
+            health.speech = gate.speech()
 
     def notices(self, health: Health) -> list[Notice]:
         model = self.manifest.model
@@ -124,6 +160,13 @@ def _blocks(audio: Audio, sample_rate: int | None) -> Iterator[Block | Notice]:
     if sample_rate is None:
         raise ParameterError("invalid_parameter", "Samples need their rate: predict(samples, sample_rate).")
     return blocks_of(np.asarray(audio), sample_rate)
+
+
+def _in_source_time(windows: _Timed, gate: VoiceGate | None) -> _Timed:
+    if gate is None:
+        return windows
+    start_s = gate.source_times(windows.start_s, "start")
+    return replace(windows, start_s=start_s, end_s=gate.source_times(windows.end_s, "end"))
 
 
 def _tapped(pieces: Iterable[Floats], tap: Callable[[Floats], None]) -> Iterator[Floats]:

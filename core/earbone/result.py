@@ -37,6 +37,9 @@ class WindowScore(BaseModel):
 class AudioSummary(BaseModel):
     duration_s: float
     analysed_s: float = Field(description="The duration less silence, gaps and unreadable stretches.")
+    speech_s: float | None = Field(
+        None, exclude_if=is_none, description="Only for a speech task: the voice, with its short pauses."
+    )
     sample_rate: int
     channels: int
 

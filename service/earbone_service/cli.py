@@ -21,6 +21,8 @@ app.add_typer(models_app, name="models")
 Windows = Annotated[bool, Option("--windows", help="Give each window's score too.")]
 BoutGap = Annotated[float, Option(min=0, metavar="SECONDS", help="Events this close together are one bout.")]
 _BOUT_GAP_S = 600
+_FILES_HELP = "Audio files, folders of them, or - for standard input."
+PerCore = Annotated[int | None, Option(min=1, metavar="N", help="By default one for each core.")]
 
 
 def _load(task: str, version: str | None, models: Path, threshold: list[str] | None) -> "Predictor":
@@ -44,20 +46,44 @@ def serve(
 @app.command()
 def predict(
     task: Task,
-    files: Annotated[list[str], Argument(metavar="FILE...", help="Audio files, or - for standard input.")],
+    files: Annotated[list[str] | None, Argument(metavar="FILE...", help=_FILES_HELP)] = None,
+    table: Annotated[
+        Path | None, Option(metavar="STUDY.csv", help="Score the files that it lists, and keep its other columns.")
+    ] = None,
     form: Annotated[Format, Option("--format", help=f"One of {', '.join(Format)}.")] = Format.TABLE,
     windows: Windows = False,
     threshold: ThresholdOption = None,
     plot: Annotated[Path | None, Option(metavar="FILE.png", help="Draw the spectrogram, scores and events.")] = None,
     version: VersionOption = None,
-    threads: Annotated[int | None, Option(min=1, metavar="N", help="By default one for each core.")] = None,
+    threads: PerCore = None,
     models: ModelsOption = DEFAULT_MODELS,
 ) -> None:
     """Score audio files. If one is refused the others go on, and the exit status is 1."""
+    from earbone_service.commands.inputs import list_inputs
     from earbone_service.commands.predict import print_predictions
 
     predictor = _load(task, version, models, threshold)
-    if not print_predictions(predictor, files, form, threads or usable_cores(), windows=windows, png=plot):
+    inputs = list_inputs(files or [], table)
+    if not print_predictions(predictor, inputs, form, threads or usable_cores(), windows=windows, png=plot):
+        raise Exit(1)
+
+
+@app.command()
+def embed(
+    task: Task,
+    files: Annotated[list[str], Argument(metavar="FILE...", help=_FILES_HELP)],
+    out: Annotated[Path, Option(metavar="FILE.npz", help="For NumPy. It is replaced if it is there.")],
+    windows: Annotated[bool, Option("--windows", help="A row for each window and channel, not each file.")] = False,
+    version: VersionOption = None,
+    threads: PerCore = None,
+    models: ModelsOption = DEFAULT_MODELS,
+) -> None:
+    """Write each encoder's embeddings. If a file is refused the others go on, and the exit status is 1."""
+    from earbone_service.commands.embed import write_embeddings
+    from earbone_service.commands.inputs import list_inputs
+
+    predictor = earbone.load(task, version, models=models)
+    if not write_embeddings(predictor, list_inputs(files).files, out, threads or usable_cores(), windows=windows):
         raise Exit(1)
 
 
@@ -66,7 +92,7 @@ def scan(
     task: Task,
     source: Annotated[str, Argument(metavar="SOURCE", help="A folder, a quoted glob, or a URL such as s3://...")],
     out: Annotated[Path, Option(metavar="DIR", help="For the result. Name it again to resume.")],
-    workers: Annotated[int | None, Option(min=1, metavar="N", help="By default one for each core.")] = None,
+    workers: PerCore = None,
     scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
     threshold: ThresholdOption = None,
     bout_gap: BoutGap = _BOUT_GAP_S,

@@ -29,7 +29,7 @@ def test_a_damaged_entry_is_computed_again(tmp_path, harm):
     assert cache.array(digest("key"), pytest.fail).tolist() == list(range(9))
     (entry,) = tmp_path.glob("*/*/*")
     entry.write_bytes(harm(entry.read_bytes()))
-    assert cache.array(digest("key"), lambda: np.arange(9)).tolist() == list(range(9))
+    assert Cache(tmp_path, 2**20).array(digest("key"), lambda: np.arange(9)).tolist() == list(range(9))
 
 
 def test_no_entry_outlives_the_code_that_computed_it(tmp_path):

@@ -7,13 +7,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from earbone import EarboneError
+from earbone.errors import DataError
 from earbone_trainer.cache import Cache
 from earbone_trainer.corpus.labels import name_rows
 from earbone_trainer.corpus.layouts import read_listing
 from earbone_trainer.corpus.loading import load_corpus
 from earbone_trainer.corpus.rows import CorpusSource
 from earbone_trainer.corpus.splits import by_split, make_folds, named_folds
-from earbone_trainer.errors import DataError
 from earbone_trainer.recipes.loading import load_recipe
 from earbone_trainer.recipes.target import TargetRecipe
 from support import RATE, encoded, example, noise, written

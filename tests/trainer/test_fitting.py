@@ -13,6 +13,7 @@ from sklearn.svm import LinearSVC
 
 from earbone.backends import Trees
 from earbone.encoders import Trunk
+from earbone.errors import DataError
 from earbone.frontends.base import present
 from earbone.grid import Windows
 from earbone.scoring.pooling import Pooled
@@ -21,7 +22,6 @@ from earbone_trainer.augmentation import effects
 from earbone_trainer.augmentation.sampler import Sampler
 from earbone_trainer.cache import Cache
 from earbone_trainer.corpus.rows import CorpusSource
-from earbone_trainer.errors import DataError
 from earbone_trainer.evaluation import metrics
 from earbone_trainer.fitting.fusion import fit_affine, fit_fusion
 from earbone_trainer.fitting.preparing import prepare

@@ -14,12 +14,12 @@ import torch
 import transformers
 
 import earbone
+import earbone_trainer
 from earbone.bundle.store import Store
+from earbone.errors import DataError
 from earbone.target import TwoClasses
 from earbone_trainer.cache import Cache
-from earbone_trainer.commands import fit as fit_command
-from earbone_trainer.corpus.rows import CorpusSource
-from earbone_trainer.errors import DataError, RecipeError
+from earbone_trainer.errors import RecipeError
 from earbone_trainer.fitting import encoders
 from earbone_trainer.fitting.stages import Stages
 from earbone_trainer.networks import trunk
@@ -39,11 +39,9 @@ TWO_STEPS = "schedule={epochs=0.01, batch_size=2}"
 @pytest.fixture
 def fit(store):
     def train(recipe, data, *settings, only=(), task="mine"):
-        before = set(store.versions(task))
-        loaded = load_recipe(str(recipe), [*settings, f"task={task}"], only)
-        fit_command.fit(loaded, CorpusSource(data), None, store, Cache(store.root.with_name("cache"), 0))
-        (version,) = set(store.versions(task)) - before
-        return earbone.load(task, version, models=store.root)
+        places = {"models": store.root, "cache": store.root.with_name("cache")}
+        stored = earbone_trainer.fit(recipe, data, task=task, settings=settings, only=only, **places)
+        return earbone.load(task, stored.version, models=store.root)
 
     return train
 
@@ -78,6 +76,8 @@ def test_from_example_data_to_a_served_result_by_the_commands(tmp_path):
     assert (
         "now the active bundle" in run("earbone-train", "fit", "quick", "--task=cold", "--data=data", **options).stdout
     )
+    second = run("earbone-train", "fit", "quick", "--task=cold", "--data=data", "--set=seed=1", **options)
+    assert "earbone models use cold 20" in second.stdout
     figures = json.loads(run("earbone-train", "evaluate", "cold", "--data=data", "--json", **options).stdout)
     assert figures["clips"] == 12 and figures["fused"]["auc"]["value"] > 0.9
     result = served(Store(tmp_path / "models"), "cold", tmp_path / "data/audio/synthetic_0_1.wav")
@@ -85,7 +85,7 @@ def test_from_example_data_to_a_served_result_by_the_commands(tmp_path):
     assert [notice["code"] for notice in result["notices"]] == ["synthetic_training_data"]
 
 
-def test_the_orca_recipe_learns_and_a_new_back_end_trains_no_network(fit, corpora, store, orca, monkeypatch, capsys):
+def test_the_orca_recipe_learns_and_a_new_back_end_trains_no_network(fit, corpora, store, orca, monkeypatch):
     predictor = fit("orca", corpora / "orca", *SMALL_ORCA, task="orca")
     manifest = predictor.manifest
     assert manifest.metrics["devel"].subsystems["logmel-resnet-svm"]["auc"].value > 0.85
@@ -93,7 +93,6 @@ def test_the_orca_recipe_learns_and_a_new_back_end_trains_no_network(fit, corpor
     assert manifest.model.embedder.encoders["resnet"].int8_error < 0.15
     assert predictor.predict(EXAMPLE).events
     assert store.active("orca") == orca.manifest.version
-    assert f"earbone models use orca {manifest.version}" in capsys.readouterr().out
     assert not any(
         os.fsencode(os.path.dirname(torch.__file__)) in file.read_bytes()
         for file in store.locate("orca", manifest.version).iterdir()
@@ -311,7 +310,7 @@ def test_the_speech_recipe_exports_a_whisper_encoder_that_agrees_with_transforme
     whisper.save_pretrained(tmp_path / "whisper")
     settings = [f"encoders.whisper.model={tmp_path / 'whisper'}", "encoders.whisper.precision=fp32", "tuning.folds=2"]
     predictor = fit("cold", corpora / "cold", *settings)
-    assert len(predictor.predict(noise(0.1), RATE).subsystems) == 4
+    assert len(predictor.predict(corpora / "cold/audio/synthetic_0_0.wav").subsystems) == 4
 
     decibels = np.random.default_rng(0).uniform(-80, 0, (1, 1, 3000, 80)).astype(np.float32)
     model = predictor.manifest.model.embedder

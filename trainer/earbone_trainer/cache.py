@@ -68,10 +68,13 @@ class Cache:
     def __init__(self, folder: Path, limit_bytes: float) -> None:
         self._folder = folder / f"earbone-{_code_digest()}"
         self._limit_bytes = limit_bytes
+        self._checked: dict[str, Path] = {}
 
     def file(self, key: str, write: Callable[[BinaryIO], object]) -> Path:
         """The entry's path. It is written first if it is not there, and appears whole or not at all."""
-        return self._find(key) or self._write(key, write)
+        if key not in self._checked:
+            self._checked[key] = self._find(key) or self._write(key, write)
+        return self._checked[key]
 
     def array(self, key: str, compute: Callable[[], NDArray[Any]]) -> NDArray[Any]:
         path = self.file(key, lambda file: np.save(file, compute()))
@@ -91,6 +94,7 @@ class Cache:
 
     def prune(self) -> None:
         """Drop the entries longest unused, down to the limit. Those of other code are never used, and so go first."""
+        self._checked.clear()
         entries = []
         for path in self._folder.parent.glob(f"earbone-*/??/{'[0-9a-f]' * _KEY_DIGITS}*"):
             with suppress(FileNotFoundError):

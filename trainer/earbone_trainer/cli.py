@@ -1,23 +1,16 @@
 """The `earbone-train` command line. The work is imported late, so that `--help` is quick."""
 
-from __future__ import annotations
-
 import shlex
-from collections.abc import Iterator
-from contextlib import contextmanager
 from datetime import datetime
-from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option
 
 from earbone.command import DEFAULT_MODELS, Command, ModelsOption, Task, VersionOption
 from earbone.errors import EarboneError
+from earbone_trainer import api
 from earbone_trainer.corpus.rows import CorpusSource
-
-if TYPE_CHECKING:
-    from earbone_trainer.cache import Cache
 
 app = Command("Turn labelled audio into model bundles.")
 
@@ -41,23 +34,8 @@ CacheFolder = Annotated[
     Path, Option("--cache", envvar="EARBONE_CACHE", metavar="DIR", help="For decoded audio and fitted stages.")
 ]
 CacheSize = Annotated[float, Option(envvar="EARBONE_CACHE_GIB", min=0, help="The cache is cut to this after a run.")]
-_CACHE, _CACHE_GIB = Path("~/.cache/earbone"), 20
-
-
-def _require_extra(extra: str = "train") -> None:
-    if not find_spec({"train": "librosa", "adapt": "sklearn"}[extra]):
-        remedy = f"In the repository, run: pip install '.[{extra}]'"
-        raise EarboneError("missing_extra", f"The training libraries are not installed. {remedy}")
-
-
-@contextmanager
-def _open_cache(folder: Path, size_gib: float, extra: str = "train") -> Iterator[Cache]:
-    _require_extra(extra)
-    from earbone_trainer.cache import Cache
-
-    cache = Cache(folder.expanduser(), size_gib * 2**30)
-    yield cache
-    cache.prune()  # not after an interruption, so that the run can resume
+By = Annotated[list[str] | None, Option(metavar="COLUMN", help="Give figures for each value of this column too.")]
+Split = Annotated[str | None, Option(metavar="NAME", help="train, devel, test or all. By default devel, or else test.")]
 
 
 @app.command()
@@ -74,28 +52,34 @@ def fit(
     recordings: Recordings = CorpusSource.recordings,
     skip_unusable: Skip = False,
     models: ModelsOption = DEFAULT_MODELS,
-    cache_folder: CacheFolder = _CACHE,
-    cache_gib: CacheSize = _CACHE_GIB,
+    cache_folder: CacheFolder = api.DEFAULT_CACHE,
+    cache_gib: CacheSize = api.DEFAULT_CACHE_GIB,
 ) -> None:
     """Train a recipe. The bundle is stored with a report beside it, and predictions for any test rows."""
-    with _open_cache(cache_folder, cache_gib) as cache:
-        from earbone.bundle.store import Store
-        from earbone_trainer.commands.fit import fit
-        from earbone_trainer.recipes.loading import load_recipe
+    stored = api.fit(
+        recipe,
+        CorpusSource(data, audio, recordings, skip_unusable),
+        task=task,
+        settings=settings or [],
+        only=only or [],
+        about=about,
+        models=models,
+        cache=cache_folder,
+        cache_gib=cache_gib,
+    )
+    from earbone.bundle.store import Store
+    from earbone_trainer.commands.output import print_metrics, print_saved
 
-        if task:
-            settings = [*(settings or []), f"task={task}"]
-        loaded = load_recipe(recipe, settings or [], only or [])
-        fit(loaded, CorpusSource(data, audio, recordings, skip_unusable), about, Store(models), cache)
+    print_metrics(stored.manifest.notices, stored.evaluations)
+    print_saved(Store(models), stored.manifest)
 
 
 @app.command()
 def evaluate(
     task: Task,
     data: Data,
-    split: Annotated[
-        str | None, Option(metavar="NAME", help="train, devel, test or all. By default devel, or else test.")
-    ] = None,
+    split: Split = None,
+    by: By = None,
     version: VersionOption = None,
     sample_rate: Annotated[
         int | None, Option(metavar="HZ", min=1000, max=384_000, help="Score as if recorded at this rate.")
@@ -107,24 +91,54 @@ def evaluate(
     recordings: Recordings = CorpusSource.recordings,
     skip_unusable: Skip = False,
     models: ModelsOption = DEFAULT_MODELS,
-    cache_folder: CacheFolder = _CACHE,
-    cache_gib: CacheSize = _CACHE_GIB,
+    cache_folder: CacheFolder = api.DEFAULT_CACHE,
+    cache_gib: CacheSize = api.DEFAULT_CACHE_GIB,
 ) -> None:
     """Measure a stored bundle on labelled audio."""
-    with _open_cache(cache_folder, cache_gib, "adapt") as cache:
-        from earbone.bundle.store import Store
-        from earbone_trainer.commands.evaluate import evaluate
+    measurement = api.evaluate(
+        task,
+        CorpusSource(data, audio, recordings, skip_unusable),
+        version=version,
+        split=split,
+        by=by or [],
+        sample_rate=sample_rate,
+        report=report,
+        predictions=predictions,
+        models=models,
+        cache=cache_folder,
+        cache_gib=cache_gib,
+    )
+    if measurement:
+        from earbone_trainer.commands.output import print_metrics
 
-        evaluate(
-            Store(models).load(task, version),
-            CorpusSource(data, audio, recordings, skip_unusable),
-            split,
-            cache,
-            sample_rate=sample_rate,
-            report_file=report,
-            predictions_file=predictions,
-            as_json=as_json,
-        )
+        print_metrics(measurement.notices, [measurement], as_json=as_json)
+
+
+@app.command()
+def compare(
+    task: Task,
+    first: Annotated[str, Argument(metavar="VERSION")],
+    second: Annotated[str, Argument(metavar="VERSION")],
+    data: Data,
+    split: Split = None,
+    by: By = None,
+    as_json: AsJson = False,
+    audio: Audio = None,
+    recordings: Recordings = CorpusSource.recordings,
+    skip_unusable: Skip = False,
+    models: ModelsOption = DEFAULT_MODELS,
+    cache_folder: CacheFolder = api.DEFAULT_CACHE,
+    cache_gib: CacheSize = api.DEFAULT_CACHE_GIB,
+) -> None:
+    """Say which of two versions is better on the same rows, and how sure that is."""
+    with api.open_cache(cache_folder, cache_gib, "adapt") as cache:
+        from earbone.bundle.store import Store
+        from earbone_trainer.commands.compare import compare
+
+        store = Store(models)
+        source = CorpusSource(data, audio, recordings, skip_unusable)
+        comparison = compare(store.load(task, first), store.load(task, second), source, split, by or [], cache)
+    print(comparison.model_dump_json() if as_json else comparison.as_text())
 
 
 @app.command()
@@ -133,24 +147,31 @@ def crossval(
     data: Data,
     folds: Annotated[int, Option(min=2, metavar="N", help="As many as there are groups leaves one out at a time.")] = 5,
     report: Annotated[Path | None, Option(metavar="FILE", help="By default crossval-DATE-TIME.html.")] = None,
+    by: By = None,
     as_json: AsJson = False,
     settings: Settings = None,
     only: Only = None,
     audio: Audio = None,
     recordings: Recordings = CorpusSource.recordings,
     skip_unusable: Skip = False,
-    cache_folder: CacheFolder = _CACHE,
-    cache_gib: CacheSize = _CACHE_GIB,
+    cache_folder: CacheFolder = api.DEFAULT_CACHE,
+    cache_gib: CacheSize = api.DEFAULT_CACHE_GIB,
 ) -> None:
     """Measure a recipe by cross-validation over whole groups. No bundle is stored."""
-    with _open_cache(cache_folder, cache_gib) as cache:
-        from earbone_trainer.commands.crossval import crossval
-        from earbone_trainer.recipes.loading import load_recipe
+    measurement = api.crossval(
+        recipe,
+        CorpusSource(data, audio, recordings, skip_unusable),
+        folds=folds,
+        settings=settings or [],
+        only=only or [],
+        by=by or [],
+        report=report or f"crossval-{datetime.now():%Y%m%d-%H%M%S}.html",
+        cache=cache_folder,
+        cache_gib=cache_gib,
+    )
+    from earbone_trainer.commands.output import print_metrics
 
-        loaded = load_recipe(recipe, settings or [], only or [])
-        source = CorpusSource(data, audio, recordings, skip_unusable)
-        report = report or Path(f"crossval-{datetime.now():%Y%m%d-%H%M%S}.html")
-        crossval(loaded, source, folds, report, cache, as_json=as_json)
+    print_metrics(measurement.notices, [measurement], as_json=as_json)
 
 
 @app.command()
@@ -167,13 +188,13 @@ def adapt(
     audio: Audio = None,
     skip_unusable: Skip = False,
     models: ModelsOption = DEFAULT_MODELS,
-    cache_folder: CacheFolder = _CACHE,
-    cache_gib: CacheSize = _CACHE_GIB,
+    cache_folder: CacheFolder = api.DEFAULT_CACHE,
+    cache_gib: CacheSize = api.DEFAULT_CACHE_GIB,
 ) -> None:
     """Make a new version of a bundle from your own labels. False alarms alone are enough."""
     if false_alarms_per_hour is not None and background is None:
         raise EarboneError("invalid_parameter", "A budget of false alarms needs audio to count them in: --background.")
-    with _open_cache(cache_folder, cache_gib, "adapt") as cache:
+    with api.open_cache(cache_folder, cache_gib, "adapt") as cache:
         from earbone.bundle.store import Store
         from earbone_trainer.adapting.budget import Budget
         from earbone_trainer.commands.adapt import adapt
@@ -186,7 +207,7 @@ def adapt(
 @app.command()
 def example_data(task: Task, folder: Annotated[Path, Argument(metavar="DIR")]) -> None:
     """Write a small synthetic corpus for orca, cold, sleepiness or events, to try the trainer on."""
-    _require_extra()
+    api.require_extra()
     from earbone_trainer.commands.example_data import write_example_corpus
 
     write_example_corpus(task, folder)

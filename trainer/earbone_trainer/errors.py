@@ -1,17 +1,12 @@
 """The trainer's refusals."""
 
-from earbone.errors import EarboneError
+from earbone.errors import DataError, EarboneError
 from earbone.progress import say
 
 
 class RecipeError(EarboneError):
     def __init__(self, message: str) -> None:
         super().__init__("invalid_recipe", message)
-
-
-class DataError(EarboneError):
-    def __init__(self, message: str) -> None:
-        super().__init__("invalid_data", message)
 
 
 def refuse_if_any(problems: list[str], remedy: str | None = None) -> None:

@@ -1,7 +1,7 @@
 """Blocks of audio: what a file, an array and a live stream all become."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from typing import Any, Literal
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from earbone.errors import AudioError, LimitError
 from earbone.parts import Floats
+from earbone.result import Notice
 
 BLOCK_SAMPLES = 2**17
 """Over all channels: large enough to hide Python's overhead, small enough to stay in cache."""
@@ -82,6 +83,34 @@ def joined(blocks: Iterable[Block]) -> Iterator[Block]:
             yield from alike
         else:
             yield Block(np.concatenate([block.samples for block in alike], axis=1), rate)
+
+
+def join_pieces(pieces: Sequence[Floats]) -> Floats:
+    """(channels, samples), one after another. A channel that begins midway is missing until then."""
+    if len(pieces) == 1:
+        return pieces[0]
+    samples = np.empty((len(pieces[-1]), sum(piece.shape[1] for piece in pieces)), np.float32)
+    start = 0
+    for piece in pieces:
+        place = samples[:, start : start + piece.shape[1]]
+        place[: len(piece)] = piece
+        place[len(piece) :] = np.nan
+        start += piece.shape[1]
+    return samples
+
+
+def blocks_between(blocks: Iterable[Block | Notice], start_s: float, end_s: float) -> Iterator[Block | Notice]:
+    """What lies between these times. Nothing after that is asked for."""
+    from_s = 0.0
+    for block in blocks:
+        if isinstance(block, Notice):
+            yield block
+            continue
+        samples = block.between(start_s - from_s, min(end_s - from_s, block.duration_s))
+        yield Block(samples, block.sample_rate, block.is_gap)
+        from_s += block.duration_s
+        if from_s >= end_s:
+            return
 
 
 def to_full_scale(samples: NDArray[Any]) -> Floats:

@@ -19,6 +19,15 @@ _FAULTS = {  # code: what it says, and the seconds of it that are worth a notice
     "silence": ("is digital silence, and was not analysed", SHORTEST_S),
     "clipping": ("is clipped, which can change scores", SHORTEST_S),
 }
+_LITTLE_SPEECH_S = 1.0
+_LOW_SNR_DB = 10
+
+
+@dataclass(frozen=True)
+class Speech:
+    seconds: float
+    """With its short pauses."""
+    snr_db: float | None
 
 
 @dataclass
@@ -34,6 +43,8 @@ class Health:
         self.duration_s = 0.0
         self.reported: list[Notice] = []
         """What the decoder saw."""
+        self.speech: Speech | None = None
+        """Only if the voice was looked for."""
         self._analysed_s = 0.0
         self._rates: dict[int, None] = {}
         self._channels = 0
@@ -78,6 +89,7 @@ class Health:
         return AudioSummary(
             duration_s=round(self.duration_s, 3),
             analysed_s=round(self._analysed_s, 3),
+            speech_s=round(self.speech.seconds, 3) if self.speech else None,
             sample_rate=next(iter(self._rates)),
             channels=self._channels,
         )
@@ -101,6 +113,18 @@ class Health:
             cause = f"Audio sampled at {rate} Hz stops at {rate / 2:g} Hz"
             message = f"{cause}, but the model listens up to {band_hz:g} Hz. Scores are less reliable."
             notices.append(Notice(code="low_sample_rate", message=message))
+        return notices + self._speech_notices()
+
+    def _speech_notices(self) -> list[Notice]:
+        if self.speech is None:
+            return []
+        notices = []
+        if self.speech.seconds < _LITTLE_SPEECH_S:
+            message = f"There is only {self.speech.seconds:.1f} s of speech, which is too little to trust the score."
+            notices.append(Notice(code="little_speech", message=message))
+        if self.speech.snr_db is not None and self.speech.snr_db < _LOW_SNR_DB:
+            cause = f"The speech is only about {self.speech.snr_db:.0f} dB above the noise"
+            notices.append(Notice(code="noisy", message=f"{cause}, which is too little to trust the score."))
         return notices
 
     def refusal(self) -> AudioError:
@@ -108,6 +132,9 @@ class Health:
         if self.duration_s < SHORTEST_S:
             cause = f"The audio lasts {self.duration_s:.3f} s; the shortest that can be scored is {SHORTEST_S} s."
             return AudioError("too_short", f"{cause} Check that the file is whole, or send a longer clip.")
+        if self.speech and self._analysed_s >= SHORTEST_S:
+            cause = f"No voice was found in {self._analysed_s:.1f} s of sound."
+            return AudioError("no_speech", f"{cause} Record again, nearer the microphone or somewhere quieter.")
         state = "unreadable (damaged, NaN or infinite)" if self._faults["unreadable"] else "digital silence"
         message = f"There is nothing to analyse: the audio is {state}. Check the recorder or the export."
         return AudioError("nothing_to_analyse", message)

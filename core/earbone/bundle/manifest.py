@@ -60,6 +60,14 @@ class Sample(Part):
         return np.asarray(self.embeddings * self.scale, np.float32)
 
 
+class Pretrained(Part):
+    """Someone else's model that the bundle holds, or was trained from."""
+
+    name: str
+    licence: str
+    """As its makers state it."""
+
+
 class Manifest(Part):
     task: Name
     version: Name
@@ -67,6 +75,8 @@ class Manifest(Part):
     """The version that this one was adapted from."""
     created: str
     terms: str
+    pretrained: dict[str, Pretrained]
+    """By the stage that it is in."""
     notices: list[Notice]
     """These go with every result."""
     metrics: dict[str, Evaluation]

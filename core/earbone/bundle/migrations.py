@@ -6,13 +6,19 @@ Document = dict[str, Any]
 
 
 def _from_format_1(document: Document) -> None:
-    """The threshold now belongs to the target, and carried embeddings have no labels."""
+    """The threshold now belongs to the target, carried embeddings have no labels, and pretrained models are named."""
     model = document["model"]
     threshold = model.pop("threshold")
     if threshold is not None:
         model["target"]["threshold"] = threshold
     for sample in document["samples"].values():
         del sample["targets"]
+    document["pretrained"] = {}
+    for stage, encoder in document["training"]["recipe"]["encoders"].items():
+        is_from_timm = encoder.get("pretrained") and encoder.get("architecture", "trunk") in ("timm", "trunk")
+        name = encoder["network"] if is_from_timm else encoder.get("model")
+        if name:
+            document["pretrained"][stage] = {"name": name, "licence": "not recorded"}
 
 
 _MIGRATIONS = [_from_format_1]

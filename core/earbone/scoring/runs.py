@@ -3,13 +3,15 @@
 A run can be scored by itself, on any thread, and its length has no effect on a score.
 """
 
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from earbone.grid import Grid, Windows
-from earbone.parts import Context, Floats
+from earbone.audio.blocks import join_pieces
+from earbone.grid import SHORTEST_S, Grid, Windows
+from earbone.parts import Context, Doubles, Floats
 
 _LONGEST_RUN_S = 120
 _CHANNEL_SECONDS = 480  # bounds a run's memory however many channels there are
@@ -25,6 +27,24 @@ class Run:
     end_s: float
     """Where the audio ends in the stream."""
 
+    def window_times_s(self) -> tuple[Doubles, Doubles]:
+        """Each window's start and end."""
+        start_s = self.start_s + self.windows.step_s * np.arange(self.windows.count, dtype=np.float64)
+        return start_s, np.minimum(start_s + self.windows.window_s, self.end_s).round(3)
+
+    def analysed_s(self) -> Floats:
+        """(channels, windows): the audio in each window, or 0 if there is too little to analyse."""
+        rate = self.audio.shape[-1]
+        whole = ~np.isnan(self.audio.max(axis=-1))
+        per_second = np.full(whole.shape, rate, np.float32)
+        per_second[~whole] -= np.isnan(self.audio[~whole]).sum(axis=-1)
+        samples = self.windows.pool(per_second)
+        return np.where(samples >= int(SHORTEST_S * rate), samples / rate, 0).astype(np.float32)
+
+
+def live_channels(analysed_s: Floats) -> list[int]:
+    return [*np.flatnonzero(analysed_s.any(axis=1)).tolist()]
+
 
 def cut_runs(stream: Iterable[Floats], grid: Grid, context: Context | None, *, eager: bool = False) -> Iterator[Run]:
     """Runs from pieces (channels, samples) at the grid's sample rate.
@@ -32,41 +52,37 @@ def cut_runs(stream: Iterable[Floats], grid: Grid, context: Context | None, *, e
     They are long, which is quickest, unless `eager` asks for each window as soon as it can be scored.
     With no context, each window is a run.
     """
-    longest_s, context = (_LONGEST_RUN_S, context) if context else (grid.step_s, Context(0, 0))
-    pieces: list[Floats] = []
-    rate, held, held_from_s, start_s = grid.sample_rate, 0, 0, 0
+    longest_s = _LONGEST_RUN_S if context else grid.step_s
+    before_s, after_s = context or Context(0, 0)
+    rate = grid.sample_rate
+    held: list[Floats] = []
+    held_samples = 0
+    held_from_s = 0
+    start_s = 0  # of the next window
 
     def run(samples: Floats, count: int) -> Run:
         windows = grid.windows(count, start_s - held_from_s)
         return Run(grid.into_seconds(samples), windows, start_s, held_from_s + samples.shape[1] / rate)
 
-    def ready() -> int:
-        return (held_from_s + held // rate - context.after_s - grid.window_s - start_s) // grid.step_s + 1
+    def ready_windows() -> int:
+        latest_start_s = held_from_s + held_samples // rate - after_s - grid.window_s
+        return (latest_start_s - start_s) // grid.step_s + 1
 
     for piece in stream:
-        pieces.append(piece)
-        held += piece.shape[1]
+        held.append(piece)
+        held_samples += piece.shape[1]
         most = max(1, min(longest_s, _CHANNEL_SECONDS // len(piece)) // grid.step_s)
-        while (count := min(ready(), most)) >= (1 if eager else most):
-            samples, end_s = _joined(pieces), start_s + (count - 1) * grid.step_s + grid.window_s + context.after_s
+        while ready_windows() >= (1 if eager else most):
+            count = min(ready_windows(), most)
+            samples = join_pieces(held)
+            end_s = start_s + (count - 1) * grid.step_s + grid.window_s + after_s
             yield run(samples[:, : (end_s - held_from_s) * rate], count)
             start_s += count * grid.step_s
-            dropped_s = max(0, start_s - context.before_s - held_from_s)
-            pieces = [samples[:, dropped_s * rate :]]
+            dropped_s = max(0, start_s - before_s - held_from_s)
+            held = [samples[:, dropped_s * rate :]]
             held_from_s += dropped_s
-            held -= dropped_s * rate
-    if left := grid.count_windows(held_from_s - (-held // rate)) - start_s // grid.step_s:
-        yield run(_joined(pieces), left)
-
-
-def _joined(pieces: list[Floats]) -> Floats:
-    """A channel that begins midway is missing until then."""
-    if len(pieces) == 1:
-        return pieces[0]
-    joined = np.empty((len(pieces[-1]), sum(piece.shape[1] for piece in pieces)), np.float32)
-    start = 0
-    for piece in pieces:
-        place = joined[:, start : start + piece.shape[1]]
-        place[: len(piece)], place[len(piece) :] = piece, np.nan
-        start += piece.shape[1]
-    return joined
+            held_samples -= dropped_s * rate
+    total_s = held_from_s + math.ceil(held_samples / rate)
+    left = grid.count_windows(total_s) - start_s // grid.step_s
+    if left:
+        yield run(join_pieces(held), left)

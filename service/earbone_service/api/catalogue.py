@@ -2,7 +2,7 @@
 
 from pydantic import BaseModel, Field
 
-from earbone.bundle.manifest import Evaluation, Manifest
+from earbone.bundle.manifest import Evaluation, Manifest, Pretrained
 from earbone.errors import EarboneError, NotFoundError
 from earbone.grid import Grid
 from earbone.model import Scope
@@ -28,6 +28,7 @@ class BundleInfo(BaseModel):
     subsystems: dict[str, SubsystemInfo]
     metrics: dict[str, Evaluation]
     terms: str
+    pretrained: dict[str, Pretrained] = Field(description="Others' models in it, by stage, with their licences.")
     notices: list[Notice]
 
 
@@ -64,6 +65,7 @@ def _bundle_info(manifest: Manifest) -> BundleInfo:
         subsystems=subsystems,
         metrics=manifest.metrics,
         terms=manifest.terms,
+        pretrained=manifest.pretrained,
         notices=manifest.notices,
     )
 

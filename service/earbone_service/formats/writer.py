@@ -2,10 +2,10 @@
 
 import csv
 import io
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from earbone.cells import file_cell, label_cell
-from earbone.errors import ParameterError
+from earbone.errors import AudioError, ParameterError
 from earbone.model import Model
 from earbone.result import AudioSummary, Event, Result, WindowScore
 from earbone.target import MultiLabel
@@ -31,8 +31,11 @@ def _lines(rows: Iterable[Sequence[object]], separator: str = ",") -> str:
 class Writer:
     """Writes one result after another in a text format."""
 
-    def __init__(self, form: Format, model: Model, *, windows: bool) -> None:
+    def __init__(self, form: Format, model: Model, *, windows: bool, study_columns: Sequence[str] = ()) -> None:
+        """`study_columns` are the user's own, which follow ours in CSV."""
         self._form = form
+        self._study_columns = study_columns
+        self._subsystems = list(model.subsystems)
         self._windows = windows
         self._has_events = model.event_target is not None
         self._window_classes = model.target.labels if isinstance(model.target, MultiLabel) else ()
@@ -47,31 +50,45 @@ class Writer:
         if self._form == Format.RAVEN:
             return _lines([_RAVEN_COLUMNS], "\t")
         if self._form == Format.CSV:
-            return _lines([["file", *self._csv_columns()]])
+            ours = ["file", *self._csv_columns()]
+            taken = {*ours, *self._study_columns}
+            theirs = [_unused_name(name, taken) if name in ours else name for name in self._study_columns]
+            return _lines([[*ours, *map(label_cell, theirs)]])
         return ""
 
-    def write(self, file: str, result: Result) -> str:
+    def write(self, file: str, result: Result, study_cells: Sequence[str] = ()) -> str:
         if self._form == Format.CSV:
-            return _lines([file_cell(file), *row] for row in self._csv_rows(result))
+            return _lines([file_cell(file), *row, *map(label_cell, study_cells)] for row in self._csv_rows(result))
         if self._form == Format.RAVEN:
             return self.raven_rows(file, result.events, result.audio)
         if self._form == Format.AUDACITY:
             return _lines(map(_audacity_row, result.events), "\t")
         return _table(file, result)
 
+    def write_refusal(self, file: str, error: AudioError, study_cells: Sequence[str]) -> str:
+        """Where each file has one row, a file that was refused has its row too."""
+        if self._form != Format.CSV or self._windows or self._has_events:
+            return ""
+        blanks = [None] * (len(self._csv_columns()) - 1)
+        return _lines([[file_cell(file), *blanks, error.code, *map(label_cell, study_cells)]])
+
     def _csv_columns(self) -> list[str]:
         if self._windows:
             return ["start_s", "end_s", "score", *(f"score_{label}" for label in self._window_classes)]
         if self._has_events:
             return ["start_s", "end_s", "score", "channel", "label"]
-        return ["score", "label"]
+        subsystems = [f"score_{name}" for name in self._subsystems]
+        return ["score", "label", "version", "speech_s", *subsystems, "notices", "error"]
 
     def _csv_rows(self, result: Result) -> list[Sequence[object]]:
         if self._windows:
             return [self._window_row(window) for window in result.windows or []]
         if self._has_events:
             return [[e.start_s, e.end_s, e.score, e.channel, label_cell(e.label)] for e in result.events]
-        return [[result.score, label_cell(result.label)]]
+        subsystems = [result.subsystems[name].score for name in self._subsystems]
+        notices = label_cell(" ".join(notice.code for notice in result.notices))
+        overall = [result.score, label_cell(result.label), result.version, result.audio.speech_s]
+        return [[*overall, *subsystems, notices, ""]]
 
     def _window_row(self, window: WindowScore) -> list[object]:
         probabilities = window.probabilities or {}
@@ -88,6 +105,12 @@ class Writer:
             rows.append([*box, file_cell(printable(file)), event.start_s, label_cell(event.label), event.score])
         self._elapsed_s += audio.duration_s
         return _lines(rows, "\t")
+
+
+def _unused_name(name: str, taken: Collection[str]) -> str:
+    while name in taken:
+        name = f"table_{name}"
+    return name
 
 
 def _audacity_row(event: Event) -> list[str]:
@@ -107,6 +130,8 @@ def _table(file: str, result: Result) -> str:
 def _table_rows(result: Result) -> Iterator[tuple[str, str]]:
     audio = result.audio
     yield "audio", f"{audio.analysed_s:.1f} s analysed of {audio.duration_s:.1f} s, at {audio.sample_rate} Hz"
+    if audio.speech_s is not None:
+        yield "speech", f"{audio.speech_s:.1f} s"
     for name, subsystem in result.subsystems.items():
         yield "subsystem", f"{name} {subsystem.score:.3f} (weight {subsystem.weight:.2f})"
     for label, probability in (result.probabilities or {}).items():

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import soundfile
 
-from earbone.audio.blocks import Block
+from earbone.audio.blocks import Block, blocks_between
 from earbone.audio.check import check
 from earbone.audio.decode import decode
 from earbone.audio.health import Health
@@ -37,8 +37,8 @@ def excerpt_of(item: Item, embedder: Embedder) -> Excerpt:
     rate = embedder.grid.sample_rate
     start_s = max(0, item.start_s - around.before_s)
     with opened(item.path) as source:
-        blocks = _between(decode(source, skip_s=start_s), start_s, item.end_s + around.after_s, item.channel)
-        pieces = list(resample(check(blocks, Health()), rate))
+        blocks = blocks_between(decode(source, skip_s=start_s), start_s, item.end_s + around.after_s)
+        pieces = list(resample(check(_one_channel(blocks, item.channel), Health()), rate))
     samples = np.concatenate([np.empty((1, 0), np.float32), *pieces], axis=1)
     if start_s + samples.shape[1] / rate < item.end_s - 0.05 or np.isnan(samples).all():
         raise AudioError("changed_file", f"{item.path} has changed since it was scanned. Scan it again.")
@@ -50,12 +50,11 @@ def excerpt_of(item: Item, embedder: Embedder) -> Excerpt:
     return Excerpt(start_s, flac.getvalue(), spectrogram.image())
 
 
-def _between(blocks: Iterable[Block | Notice], start_s: float, end_s: float, channel: int) -> Iterator[Block]:
-    from_s = 0.0
+def _one_channel(blocks: Iterable[Block | Notice], channel: int) -> Iterator[Block]:
     for block in blocks:
-        if isinstance(block, Block):
-            part = block.between(start_s - from_s, end_s - from_s)
-            yield Block(part[[channel - 1]] if channel <= len(part) else part[:1] * np.nan, block.sample_rate)
-            from_s += block.duration_s
-            if from_s >= end_s:
-                return
+        if isinstance(block, Notice):
+            continue
+        if channel <= len(block.samples):
+            yield Block(block.samples[channel - 1 : channel], block.sample_rate)
+        else:
+            yield Block.gap(1, block.samples.shape[1], block.sample_rate)

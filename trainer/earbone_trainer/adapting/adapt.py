@@ -11,7 +11,7 @@ import earbone
 from earbone.bundle.folder import dated_version
 from earbone.bundle.manifest import Evaluation, Manifest, Sample
 from earbone.bundle.probe import Probe
-from earbone.errors import ParameterError
+from earbone.errors import DataError, ParameterError
 from earbone.model import Model
 from earbone.predictor import Predictor
 from earbone.target import MultiClass, Target
@@ -20,7 +20,6 @@ from earbone_trainer.adapting.embedded import EmbeddedClip, embed_clips
 from earbone_trainer.adapting.refit import adaptable, refit_back_ends, refit_fusion
 from earbone_trainer.corpus.clips import Clip, fingerprint, short_digests, targets_of
 from earbone_trainer.corpus.splits import join_twin_groups
-from earbone_trainer.errors import DataError
 from earbone_trainer.evaluation.metrics import evaluation_of
 from earbone_trainer.evaluation.predictions import Predictions
 from earbone_trainer.fitting.bundle import SYNTHETIC, timestamp

@@ -12,13 +12,12 @@ from earbone.audio.decode import decode
 from earbone.audio.health import Health
 from earbone.detection.events import find_events
 from earbone.detection.track import Track
-from earbone.errors import AudioError
+from earbone.errors import AudioError, DataError
 from earbone.parallel import ordered_map, usable_cores
 from earbone.predictor import Predictor
 from earbone.progress import progress
 from earbone.target import EventTarget
 from earbone_trainer.corpus.folders import audio_files
-from earbone_trainer.errors import DataError
 
 _THRESHOLDS = (0.9999, 0.9995, 0.999, 0.998, 0.995, *(percent / 100 for percent in range(50, 100)))
 

@@ -8,14 +8,15 @@ import numpy as np
 
 from earbone.audio.blocks import BLOCK_SAMPLES
 from earbone.blas import one_blas_thread
-from earbone.model import Model
+from earbone.errors import DataError
+from earbone.model import Embedder, Model
 from earbone.parallel import ordered_map, usable_cores
 from earbone.parts import Context, Floats
 from earbone.progress import progress
+from earbone.scoring.embeddings import Embeddings, embed_pieces
 from earbone.scoring.pooling import Pooled
-from earbone.scoring.windows import embed_windows
+from earbone.voice.gate import VoiceGate
 from earbone_trainer.corpus.clips import Clip
-from earbone_trainer.errors import DataError
 
 
 @dataclass(frozen=True)
@@ -56,27 +57,28 @@ def embed_clips(model: Model, clips: Sequence[Clip]) -> list[EmbeddedClip]:
 
 
 def _embed(model: Model, clip: Clip) -> EmbeddedClip:
+    if model.voice:
+        embeddings = embed_pieces(model.embedder, VoiceGate(model.voice)(clip.pieces()))
+    else:
+        embeddings = _with_context(model.embedder, clip)
+    readable = embeddings.readable() if embeddings else None
+    if readable is None or not len(readable.analysed_s):
+        lacking = "voice" if model.voice else "sound"
+        raise DataError(f"{clip.row.place}: this part of {clip.row.path.name} has too little {lacking} to analyse.")
+    return EmbeddedClip(clip, readable.windows, readable.analysed_s)
+
+
+def _with_context(embedder: Embedder, clip: Clip) -> Embeddings | None:
     """With the audio around it, so that a stretch of a long file has the embeddings that a scan gave it."""
-    grid = model.embedder.grid
-    context = model.embedder.context or Context(0, 0)
+    grid = embedder.grid
+    context = embedder.context or Context(0, 0)
     step = grid.step_s * clip.sample_rate
     steps_before = min(math.ceil(context.before_s / grid.step_s), clip.first_frame // step)
     start = clip.first_frame - steps_before * step
     end = min(clip.first_frame + clip.frames + context.after_s * clip.sample_rate, clip.audio.frames)
     pieces = (clip.audio.read(first, min(BLOCK_SAMPLES, end - first)) for first in range(start, end, BLOCK_SAMPLES))
-    own_windows = grid.count_windows(math.ceil(clip.duration_s))
-
-    found: dict[str, list[Floats]] = {name: [] for name in model.embedder.encoders}
-    seconds = []
-    for first_window, analysed_s, embeddings in embed_windows(model.embedder, pieces):
-        numbers = first_window - steps_before + np.arange(len(analysed_s))
-        kept = (numbers >= 0) & (numbers < own_windows) & (analysed_s > 0)
-        for rows in embeddings.values():
-            kept &= np.isfinite(rows[:, 0])
-        seconds += analysed_s[kept].tolist()
-        for name, rows in embeddings.items():
-            found[name].append(rows[kept])
-    if not seconds:
-        raise DataError(f"{clip.row.place}: this part of {clip.row.path.name} has too little sound to analyse.")
-    joined = {name: np.concatenate(rows) for name, rows in found.items()}
-    return EmbeddedClip(clip, joined, np.array(seconds, np.float32))
+    embeddings = embed_pieces(embedder, pieces)
+    if embeddings is None:
+        return None
+    numbers = embeddings.start_s // grid.step_s - steps_before
+    return embeddings.select((numbers >= 0) & (numbers < grid.count_windows(math.ceil(clip.duration_s))))

@@ -1,8 +1,11 @@
 """What the water, a recorder or an editor can do to a sound without changing its class."""
 
+import io
+
 import numpy as np
 import scipy.fft
 import scipy.signal
+import soundfile
 import soxr
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.random import Generator
@@ -10,6 +13,7 @@ from numpy.random import Generator
 from earbone.parts import Floats
 from earbone_trainer.augmentation.generated import log_uniform, rms, shaped_noise, smooth_curve
 
+_CODECS = [("OGG", "OPUS", 16_000), ("MP3", "MPEG_LAYER_III", 16_000), ("WAV", "GSM610", 8000)]
 _FRAME = 512
 _SINE_WINDOW = np.sin(np.pi * (np.arange(_FRAME, dtype=np.float32) + 0.5) / _FRAME)
 
@@ -39,6 +43,29 @@ def low_pass(rng: Generator, bins: int, cutoff: float) -> Floats:
     """The steep edge that a lower sample rate leaves, at a share `cutoff` of the band."""
     past_edge = (np.linspace(0, 1, bins, dtype=np.float32) / cutoff - 0.92) / 0.08
     return np.asarray(10 ** (past_edge.clip(0, 1) ** 2 * -rng.uniform(2, 7)))
+
+
+def telephone_band(rng: Generator, bins: int, sample_rate: int) -> Floats:
+    """About 300 to 3,400 Hz, with edges that differ from line to line."""
+    hz = np.linspace(1, sample_rate / 2, bins)
+    order = rng.integers(3, 11)
+    below = 1 + (rng.uniform(200, 400) / hz) ** (2 * order)
+    above = 1 + (hz / rng.uniform(3200, 3800)) ** (4 * order)
+    return np.asarray((below * above) ** -0.5, np.float32)
+
+
+def through_codec(rng: Generator, samples: Floats, sample_rate: int) -> Floats:
+    """Opus, MP3 or GSM, at a low bit rate."""
+    container, subtype, codec_rate = _CODECS[rng.integers(len(_CODECS))]
+    gain = 0.5 / (np.abs(samples).max() + 1e-20)
+    level = None if subtype == "GSM610" else rng.uniform(0.85, 0.98)
+    coded = io.BytesIO()
+    resampled = soxr.resample(samples * gain, sample_rate, codec_rate)
+    soundfile.write(coded, resampled, codec_rate, subtype, format=container, compression_level=level)
+    coded.seek(0)
+    with soundfile.SoundFile(coded) as file:
+        decoded = file.read(file.frames, "float32")
+    return np.resize(soxr.resample(decoded, codec_rate, sample_rate) / gain, len(samples)).astype(np.float32)
 
 
 def reverberation(rng: Generator, length: int, sample_rate: int) -> Floats:

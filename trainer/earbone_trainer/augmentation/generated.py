@@ -124,3 +124,15 @@ def nuisance_in_noise(rng: Generator, length: int, sample_rate: int) -> Floats:
     """From 6 dB under the noise to 50 dB over it."""
     noise = coloured_noise(rng, length)
     return nuisance(rng, length, sample_rate) + noise * np.float32(log_uniform(rng, 0.003, 2))
+
+
+def room_noise(rng: Generator, length: int, sample_rate: int) -> Floats:
+    """Hiss, rumble or a fan, at times with the hum of the mains or with gusts, at unit power."""
+    noise = coloured_noise(rng, length)
+    if rng.random() < 0.25:
+        mains_hz = np.full(length, rng.choice([50, 60, 100, 120]), np.float32)
+        noise += harmonics(mains_hz, _timbre(rng, rng.choice([2, 5, 15])), sample_rate) * log_uniform(rng, 0.2, 3)
+    if rng.random() < 0.3:
+        gusts = _gusts(rng, length, sample_rate)
+        noise += gusts * (log_uniform(rng, 0.3, 3) / rms(gusts))
+    return noise / rms(noise)

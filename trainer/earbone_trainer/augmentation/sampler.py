@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
+import scipy.fft
 from numpy.random import Generator
 from numpy.typing import NDArray
 
@@ -22,6 +23,7 @@ Focus = dict[str, Floats]
 
 _NEGATIVE = 0  # the first pool, where a target has a negative class
 _PAPER_MIX_WEIGHT = 0.5
+_NOISE_SNR_DB = (5, 35)
 _TRIMMED_S = (0.5, 1.6)
 _BACKGROUND_S = 30  # the part of a clip that its background is measured on
 
@@ -48,12 +50,12 @@ class _Example(NamedTuple):
 class _Draw(Generator):
     """One example's random numbers, and the channel of an array that it is to come from."""
 
-    def __init__(self, seed: int, channel: int | None) -> None:
+    def __init__(self, seed: int | Sequence[int], channel: int | None) -> None:
         super().__init__(np.random.PCG64(seed))
         self.channel = channel
 
     def happens(self, chance: float) -> bool:
-        return self.random() < chance
+        return chance > 0 and self.random() < chance
 
 
 class _Pool:
@@ -94,6 +96,12 @@ class Sampler:
         targets = np.stack([example.target for example in drawn[:: len(slots)]])
         return self._grid.into_seconds(audio), targets
 
+    def augmented(self, clip: Clip, seed: Sequence[int]) -> list[Floats]:
+        """A window's worth of this clip, as one piece (1, samples). No other clip is mixed in."""
+        rng = _Draw(seed, None)
+        example = self._excerpt(rng, clip, extend=rng.happens(self._chances.extend), whiten=False)
+        return [self._degraded(rng, example.samples)[None].astype(np.float32)]
+
     def _draw(self, rng: _Draw) -> _Example:
         chances = self._chances
         pool = int(rng.integers(len(self._pools)))
@@ -103,12 +111,25 @@ class Sampler:
             clip = self._pools[pool].pick(rng)
             example = self._excerpt(rng, clip, extend=rng.happens(chances.extend), whiten=bury)
         samples, target = self._mixed(rng, example, pool, bury=bury)
+        return _Example(self._degraded(rng, samples), target)
+
+    def _degraded(self, rng: _Draw, samples: Floats) -> Floats:
+        chances = self._chances
+        rate = self._grid.sample_rate
         if rng.happens(chances.add_nuisance):
             samples = effects.mixed(samples, self._nuisance(rng), log_uniform(rng, 0.03, 0.5))
         samples = self._recorded(rng, samples)
+        if rng.happens(chances.add_noise):
+            noise = generated.room_noise(rng, scipy.fft.next_fast_len(len(samples), real=True), rate)
+            samples = effects.mixed(samples, noise, 10 ** (-rng.uniform(*_NOISE_SNR_DB) / 20))
+        if rng.happens(chances.telephone):
+            band = effects.telephone_band(rng, self._length // 2 + 1, rate)
+            samples = effects.filtered(samples, band, self._length)
+        if rng.happens(chances.codec):
+            samples = effects.through_codec(rng, samples, rate)
         if rng.happens(chances.trim):
-            samples = effects.trimmed(samples, int(rng.uniform(*_TRIMMED_S) * self._grid.sample_rate))
-        return _Example(samples, target)
+            samples = effects.trimmed(samples, int(rng.uniform(*_TRIMMED_S) * rate))
+        return samples
 
     def _generated_negative(self, rng: _Draw) -> _Example | None:
         share = rng.random()
@@ -128,7 +149,7 @@ class Sampler:
         is_positive = pool != _NEGATIVE
         if is_positive and rng.happens(chances.mix_positive_positive):
             example = example.mixed_with(other(pool), rng.uniform(0, _PAPER_MIX_WEIGHT))
-        if is_positive and chances.overlap and rng.happens(chances.overlap):
+        if is_positive and rng.happens(chances.overlap):
             example = example.mixed_with(other(self._positive_pool(rng)), log_uniform(rng, 0.5, 2))
         if bury:
             if rng.happens(0.6):

@@ -9,9 +9,9 @@ import scipy.signal
 import soundfile
 from numpy.random import Generator
 
+from earbone.errors import DataError
 from earbone.parts import Floats
 from earbone_trainer.augmentation import effects, generated
-from earbone_trainer.errors import DataError
 
 SAMPLE_RATE = 16_000
 

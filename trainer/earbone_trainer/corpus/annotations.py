@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 
+from earbone.spreadsheet import Record, has_columns, number, read_lines, read_records
 from earbone_trainer.corpus.folders import audio_files
 from earbone_trainer.corpus.rows import Listing, Row
-from earbone_trainer.corpus.spreadsheet import Record, has_columns, number, read_lines, read_records
 from earbone_trainer.corpus.table import is_synthetic
 
 _RAVEN = ("begin_time_(s)", "end_time_(s)")
@@ -87,7 +87,7 @@ def _read_table(table: Path, recordings: _Recordings, listing: Listing) -> list[
     for place, record in listed:
         listing.synthetic |= is_synthetic(record)
         try:
-            rows.append(read_row(place, record, table, recordings))
+            rows.append(replace(read_row(place, record, table, recordings), cells=record))
         except ValueError as error:
             listing.problems.append(f"{place}: {error}.")
     return rows

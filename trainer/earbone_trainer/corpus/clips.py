@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import compress
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,6 +37,11 @@ class Clip:
     @property
     def duration_s(self) -> float:
         return self.frames / self.sample_rate
+
+    @property
+    def identity(self) -> tuple[str, Path, float]:
+        """The same for two bundles that cut it at different sample rates."""
+        return self.row.place, self.row.path, round(self.first_frame / self.sample_rate, 2)
 
     @property
     def is_labelled(self) -> bool:

@@ -113,18 +113,23 @@ def _clip(row: Row, encoded: Encoded, audio: Decoded, span: Span) -> Clip | None
     """None if no channel has enough sound."""
     first = round(span.start_s * audio.sample_rate)
     end = round(span.end_s * audio.sample_rate)
+    content, live_channels = survey(audio, first, end, _LEAST_GAP_S if row.is_gap else SHORTEST_S)
+    if not live_channels:
+        return None
+    group = row.group or f"file {audio.content_digest}"
+    return Clip(row, encoded, group, content, audio, live_channels, first, end - first)
+
+
+def survey(audio: Decoded, first: int, end: int, least_s: float = SHORTEST_S) -> tuple[str, tuple[int, ...]]:
+    """A digest of these frames, and the channels that have at least this much sound in them."""
     content = hashlib.sha256()
     sound_frames = np.zeros(audio.channels)
     for start in range(first, end, BLOCK_SAMPLES):
         piece = audio.read(start, min(BLOCK_SAMPLES, end - start))
         content.update(piece.T.data)
         sound_frames += np.isfinite(piece).sum(axis=1)
-    least_s = _LEAST_GAP_S if row.is_gap else SHORTEST_S
-    live_channels = tuple(np.flatnonzero(sound_frames >= int(least_s * audio.sample_rate)).tolist())
-    if not live_channels:
-        return None
-    group = row.group or f"file {audio.content_digest}"
-    return Clip(row, encoded, group, content.hexdigest()[:32], audio, live_channels, first, end - first)
+    live_channels = np.flatnonzero(sound_frames >= int(least_s * audio.sample_rate))
+    return content.hexdigest()[:32], tuple(live_channels.tolist())
 
 
 def _say_notices(clips: Sequence[Clip]) -> None:

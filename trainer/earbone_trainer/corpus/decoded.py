@@ -1,6 +1,7 @@
 """A file's audio at a model's rate, kept in the cache so that any stretch of it can be read quickly."""
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
@@ -57,7 +58,12 @@ def decoded(path: Path, sample_rate: int, cache: Cache) -> Decoded:
     except (OSError, ValueError) as error:  # ValueError is for a NUL in the name
         raise AudioError("unreadable_file", f"Cannot read {path}: {getattr(error, 'strerror', error)}.") from error
     key = digest("samples", content, sample_rate)
-    cached = cache.file(key, lambda file: _write(path, sample_rate, file))
+    return cached_audio(key, lambda file: _write(path, sample_rate, file), sample_rate, cache)
+
+
+def cached_audio(key: str, write: Callable[[BinaryIO], None], sample_rate: int, cache: Cache) -> Decoded:
+    """`write` gives the file its samples, and then its footer."""
+    cached = cache.file(key, write)
     with cached.open("rb") as file:
         file.seek(-_LENGTH_BYTES, os.SEEK_END)
         length = int.from_bytes(file.read())
@@ -77,11 +83,18 @@ def _write(path: Path, sample_rate: int, file: BinaryIO, channels: int = 0) -> N
             _write(path, sample_rate, file, len(piece))
             return
         padded = np.pad(piece, ((0, channels - len(piece)), (0, 0)), constant_values=np.nan)
-        file.write(padded.T.tobytes())
+        write_samples(file, padded)
         frames += piece.shape[1]
     if health.duration_s < SHORTEST_S or not health.live_channels:
         raise health.refusal()
-    recorded_rate = health.summary().sample_rate
-    footer = _Footer(frames=frames, channels=channels, recorded_rate=recorded_rate, notices=health.notices(band_hz=0))
+    write_footer(file, frames, channels, health.summary().sample_rate, health.notices(band_hz=0))
+
+
+def write_samples(file: BinaryIO, piece: Floats) -> None:
+    file.write(piece.T.tobytes())
+
+
+def write_footer(file: BinaryIO, frames: int, channels: int, recorded_rate: int, notices: list[Notice]) -> None:
+    footer = _Footer(frames=frames, channels=channels, recorded_rate=recorded_rate, notices=notices)
     text = footer.model_dump_json().encode()
     file.write(text + len(text).to_bytes(_LENGTH_BYTES))

@@ -2,19 +2,20 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
 import numpy as np
 from numpy.typing import NDArray
 
+from earbone.errors import DataError
 from earbone.parts import Floats
 from earbone.progress import say
+from earbone.spreadsheet import number
 from earbone.target import MultiClass, MultiLabel, Target, Thresholded, TwoClasses, Value
 from earbone_trainer.corpus.rows import Listing, Row
-from earbone_trainer.corpus.spreadsheet import number
-from earbone_trainer.errors import DataError
 from earbone_trainer.recipes.recipe import Recipe
 from earbone_trainer.recipes.target import TargetRecipe
 
@@ -54,6 +55,13 @@ def resolve_target(recipe: Recipe, rows: Sequence[Row]) -> Target:
     sizes = _ignoring_case(written)
     if recipe.target.kind == "multilabel":
         return _multi_label(recipe.target.background, sizes)
+    if len(sizes) > 2 and recipe.scope == "clip" and "kind" not in recipe.target.model_fields_set:
+        numbers = _numbers(written)
+        if len(numbers) == len(written) and any(value % 1 for value in numbers):
+            say("The labels have fractions, so this predicts a value. For classes: --set target.kind=classes")
+            return _value(written)
+        if len(numbers) == len(written):
+            say(f"The labels are taken as {len(sizes)} classes. If they are a scale: --set target.kind=value")
     if len(sizes) < 2:
         raise DataError(f"Training takes at least two classes, but the labels are: {_listed(sizes)}.")
     if len(sizes) == 2:
@@ -75,13 +83,17 @@ def _ignoring_case(written: Counter[str]) -> Counter[str]:
     return sizes
 
 
+def _numbers(labels: Iterable[str]) -> list[float]:
+    """Of the labels that are numbers."""
+    numbers = []
+    for label in labels:
+        with suppress(ValueError):
+            numbers.append(number(label))
+    return numbers
+
+
 def _value(written: Counter[str]) -> Value:
-    values = set()
-    for label in written:
-        try:
-            values.add(number(label))
-        except ValueError:
-            continue  # its rows are reported as they are loaded
+    values = set(_numbers(written))  # the rows of any other labels are reported as they are loaded
     if len(values) < 2:
         cause = f"This recipe predicts a number, but the labels are: {_listed(written)}."
         raise DataError(f"{cause} For classes, add --set target.kind=classes.")
@@ -92,9 +104,6 @@ def _multi_label(background: str, sizes: Counter[str]) -> MultiLabel:
     classes = Counter({label: size for label, size in sizes.items() if label.casefold() != background.casefold()})
     if not classes:
         raise DataError(f"There is nothing to find: every row is background, which is labelled '{background}'.")
-    if len(classes) == len(sizes):
-        cause = f"Finding events takes audio without them too, and no row is '{background}'."
-        raise DataError(f"{cause} If another label means that, add --set target.background=LABEL.")
     say(f"The classes are {_listed(classes)}. The background is '{background}'.")
     labels = tuple(sorted(classes))
     return MultiLabel(labels=labels, background=background, thresholds=dict.fromkeys(labels, 0.5))

@@ -2,14 +2,14 @@
 
 from pathlib import Path
 
+from earbone.errors import DataError
 from earbone.progress import say
+from earbone.spreadsheet import has_columns
 from earbone_trainer.corpus.annotations import is_annotation, read_annotations
 from earbone_trainer.corpus.folders import audio_files, read_class_folders, visible_files
 from earbone_trainer.corpus.published import COSWARA_TABLE, compare_table, read_compare, read_coswara
 from earbone_trainer.corpus.rows import CorpusSource, Listing
-from earbone_trainer.corpus.spreadsheet import has_columns
 from earbone_trainer.corpus.table import COLUMNS, read_label_table
-from earbone_trainer.errors import DataError
 
 
 def read_listing(source: CorpusSource) -> Listing:

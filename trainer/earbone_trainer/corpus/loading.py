@@ -3,15 +3,16 @@
 from dataclasses import dataclass, replace
 
 from earbone.bundle.manifest import Manifest
+from earbone.errors import DataError
 from earbone.target import MultiLabel, Target, Thresholded
 from earbone_trainer.cache import Cache
-from earbone_trainer.corpus.clips import Clip
+from earbone_trainer.corpus.clips import Clip, by_class
 from earbone_trainer.corpus.cutting import load_clips
 from earbone_trainer.corpus.labels import name_rows, resolve_target
 from earbone_trainer.corpus.layouts import read_listing
 from earbone_trainer.corpus.rows import CorpusSource, Listing
 from earbone_trainer.corpus.splits import conflicts, with_enough_groups
-from earbone_trainer.errors import DataError, refuse_if_any, skip_or_refuse
+from earbone_trainer.errors import refuse_if_any, skip_or_refuse
 from earbone_trainer.recipes.recipe import Recipe
 from earbone_trainer.recipes.target import TargetRecipe
 
@@ -41,6 +42,9 @@ def load_corpus(recipe: Recipe, source: CorpusSource, cache: Cache) -> Corpus:
     clips = load_clips(rows, target, recipe.grid, cache, listing.problems)
     skip_or_refuse(listing.problems, conflicts(clips), skip=source.skip_unusable)
     if isinstance(target, MultiLabel):
+        if not by_class(clips, target)[target.background]:
+            cause = f"Finding events takes audio without them too, and no row is '{target.background}'."
+            raise DataError(f"{cause} If another label means that, add --set target.background=LABEL.")
         clips = with_enough_groups(clips, target)
     return Corpus(clips, target, listing.synthetic, listing.hides_speakers)
 

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
+from earbone.spreadsheet import find_file, read_records
 from earbone_trainer.corpus.folders import audio_files
 from earbone_trainer.corpus.rows import SPLITS, CorpusSource, Listing, Row
-from earbone_trainer.corpus.spreadsheet import find_file, read_records
 from earbone_trainer.corpus.table import WITHHELD
 
 COSWARA_TABLE = "combined_data.csv"
@@ -29,7 +29,8 @@ def read_compare(table: Path, source: CorpusSource) -> Listing:
         elif label in WITHHELD and split != "test":
             listing.problems.append(f"{place}: {name} has no label, which only a test row may lack.")
         else:
-            listing.rows.append(Row(place, find_file(audio, name), None if label in WITHHELD else label, split))
+            stated = None if label in WITHHELD else label
+            listing.rows.append(Row(place, find_file(audio, name), stated, split, cells=record))
     if not any(row.split == "test" for row in listing.rows):
         listing.rows += [Row(path.name, path, None, "test") for path in audio_files(audio, "test_*")]
     return listing
@@ -51,5 +52,5 @@ def read_coswara(table: Path, source: CorpusSource) -> Listing:
         else:
             label = "cold" if cold == "true" else "no_cold"
             year = folders[person].parent.name[:4]
-            listing.rows += [Row(place, file, label, group=person, cohort=year) for file in files]
+            listing.rows += [Row(place, file, label, group=person, cohort=year, cells=record) for file in files]
     return listing

@@ -1,5 +1,6 @@
 """A labelled stretch of a file, as every kind of corpus states it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -37,6 +38,8 @@ class Row:
     """An annotation, which may have been widened past the end of its file."""
     is_gap: bool = False
     """What lies between annotations. Nobody listed it, so it may turn out to hold no audio."""
+    cells: Mapping[str, str] = field(default_factory=dict, compare=False)
+    """The whole of its line in a table."""
 
     @property
     def is_training(self) -> bool:

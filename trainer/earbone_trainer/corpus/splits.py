@@ -9,12 +9,13 @@ import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 from sklearn.model_selection import GroupKFold, StratifiedGroupKFold
 
+from earbone.errors import DataError
 from earbone.progress import say
 from earbone.target import Target
 from earbone_trainer.corpus.clips import Clip, by_class, targets_of
 from earbone_trainer.corpus.labels import class_members
-from earbone_trainer.errors import DataError
 
+_IF_A_SCALE = "If the labels are a scale, add --set target.kind=value."
 _DEVEL_FOLDS = 5
 _WANTED_STRETCHES = 30
 _STRETCH_RANGE_S = (10, 600)
@@ -137,7 +138,7 @@ def _require_groups(clips: Sequence[Clip], target: Target) -> None:
     if scarce:
         cause = f"There are too few groups of {', '.join(scarce[:12])} to fit on some and hold others out."
         remedy = "Add speakers, sites or recordings, or join rare labels to another with --set target.merge."
-        raise DataError(f"{cause} {remedy} If the labels are a scale, add --set target.kind=value.")
+        raise DataError(f"{cause} {remedy} {_IF_A_SCALE}")
 
 
 def require_every_class(clips: Sequence[Clip], target: Target, where: str) -> None:
@@ -145,7 +146,7 @@ def require_every_class(clips: Sequence[Clip], target: Target, where: str) -> No
         raise DataError(f"There are no labelled rows in {where}.")
     for label, members in by_class(clips, target).items():
         if not members:
-            raise DataError(f"There is no '{label}' clip in {where}. Add some, from more groups.")
+            raise DataError(f"There is no '{label}' clip in {where}. Add some, from more groups. {_IF_A_SCALE}")
 
 
 def by_split(clips: Sequence[Clip], target: Target, seed: int) -> Splits:

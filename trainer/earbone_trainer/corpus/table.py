@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
+from earbone.spreadsheet import Record, find_file, read_records, span_of
 from earbone_trainer.corpus.rows import SPLITS, Listing, Row
-from earbone_trainer.corpus.spreadsheet import Record, find_file, number, read_records
 
 COLUMNS = ("file", "label")
 SPLIT_NAMES = {
@@ -37,10 +37,7 @@ def _row(place: str, record: Record, folder: Path) -> Row:
         raise ValueError(f"the split '{split}' is not one of {', '.join(SPLITS)}")
     if label in WITHHELD and split.casefold() != "test":
         raise ValueError(f"{name} has no label, which only a test row may lack")
-    start_s = number(record.get("start_s") or "0")
-    end_s = number(record["end_s"]) if record.get("end_s") else None
-    if start_s < 0 or (end_s is not None and end_s <= start_s):
-        raise ValueError("start_s must be 0 or more, and end_s must come after it")
+    start_s, end_s = span_of(record)
     return Row(
         place=place,
         path=find_file(folder, name),
@@ -51,4 +48,5 @@ def _row(place: str, record: Record, folder: Path) -> Row:
         end_s=end_s,
         cohort=record.get("cohort") or None,
         reviewed_class=record.get("reviewed_class") or None,
+        cells=record,
     )

@@ -10,6 +10,7 @@ import scipy.stats
 from numpy.typing import NDArray
 
 from earbone.bundle.manifest import Evaluation, Metric
+from earbone.errors import DataError
 from earbone.parts import Floats
 from earbone.target import MultiClass, MultiLabel, Scores, Target, Thresholded, Value
 from earbone_trainer.corpus.clips import Clip
@@ -133,6 +134,10 @@ def resamples(groups: Sequence[Rows]) -> list[Rows]:
 
 
 def evaluation_of(predictions: Predictions, description: str) -> Evaluation:
+    if not predictions.clips:
+        raise DataError(f"No voice was found in any of the {len(predictions.refused)} clips to measure on.")
+    if predictions.refused:
+        description += f", without {len(predictions.refused)} clips that were refused as no_speech"
     groups = list(rows_by(predictions.clips, lambda clip: clip.group).values())
     every_row = np.arange(len(predictions.clips))
     draws = resamples(groups)

@@ -1,7 +1,7 @@
 """Scores labelled clips with a saved bundle, exactly as the service would."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -11,7 +11,7 @@ from earbone.audio.check import check
 from earbone.audio.health import Health
 from earbone.audio.resample import resample
 from earbone.bundle.manifest import Manifest
-from earbone.errors import AudioError
+from earbone.errors import AudioError, DataError
 from earbone.parallel import ordered_map, usable_cores
 from earbone.parts import Floats
 from earbone.predictor import Predictor
@@ -19,7 +19,6 @@ from earbone.progress import progress
 from earbone.scoring.summary import RecordingScores, Summary
 from earbone.target import Decision, Scores, Target
 from earbone_trainer.corpus.clips import Clip, targets_of
-from earbone_trainer.errors import DataError
 
 
 @dataclass(frozen=True)
@@ -30,6 +29,8 @@ class Predictions:
     fused: Scores
     """(clips, outputs)"""
     subsystems: dict[str, Scores]
+    refused: Sequence[Clip] = ()
+    """Clips in which the bundle found no voice. They are not among `clips`."""
 
     @classmethod
     def of(cls, clips: Sequence[Clip], target: Target, fused: Scores, subsystems: dict[str, Scores]) -> "Predictions":
@@ -43,6 +44,7 @@ class Predictions:
             decided_by=[target for part in parts for target in part.decided_by],
             fused=np.concatenate([part.fused for part in parts]),
             subsystems={name: np.concatenate([part.subsystems[name] for part in parts]) for name in names},
+            refused=[clip for part in parts for clip in part.refused],
         )
 
     @property
@@ -60,6 +62,10 @@ class Predictions:
 
     def labelled(self) -> "Predictions":
         rows = [row for row, clip in enumerate(self.clips) if clip.is_labelled]
+        return replace(self.select(rows), refused=[clip for clip in self.refused if clip.is_labelled])
+
+    def select(self, rows: Iterable[int]) -> "Predictions":
+        rows = list(rows)
         return Predictions(
             clips=[self.clips[row] for row in rows],
             decided_by=[self.decided_by[row] for row in rows],
@@ -72,7 +78,7 @@ def predict_clips(manifest: Manifest, clips: Sequence[Clip], sample_rate: int | 
     """With `sample_rate`, as if the clips had been recorded at that rate."""
     predictor = Predictor(manifest)
 
-    def scores_of(clip: Clip) -> RecordingScores:
+    def scores_of(clip: Clip) -> RecordingScores | None:
         blocks: Iterable[Block] = clip.blocks()
         if sample_rate:
             blocks = (Block(piece, sample_rate) for piece in resample(check(blocks, Health()), sample_rate))
@@ -81,10 +87,24 @@ def predict_clips(manifest: Manifest, clips: Sequence[Clip], sample_rate: int | 
             for scored in predictor.score(blocks, Health()):
                 summary.add(scored)
         except AudioError as error:
+            if error.code == "no_speech":
+                return None
             raise DataError(f"{clip.row.place}: {error}") from error
         return summary.scores()
 
-    scores = list(progress(ordered_map(scores_of, clips, usable_cores()), "Scoring", len(clips)))
-    fused = np.stack([one.fused for one in scores])
-    subsystems = {name: np.stack([one.subsystems[name] for one in scores]) for name in scores[0].subsystems}
-    return Predictions.of(clips, manifest.model.target, fused, subsystems)
+    outcomes = progress(ordered_map(scores_of, clips, usable_cores()), "Scoring", len(clips))
+    scored = {clip: scores for clip, scores in zip(clips, outcomes, strict=True) if scores}
+    target = manifest.model.target
+
+    def stacked(rows: list[Scores]) -> Scores:
+        return np.reshape(rows, (-1, target.outputs))
+
+    return Predictions(
+        clips=list(scored),
+        decided_by=[target] * len(scored),
+        fused=stacked([scores.fused for scores in scored.values()]),
+        subsystems={
+            name: stacked([scores.subsystems[name] for scores in scored.values()]) for name in manifest.model.subsystems
+        },
+        refused=[clip for clip in clips if clip not in scored],
+    )

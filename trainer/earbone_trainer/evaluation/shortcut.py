@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import scipy.signal
+from numpy.typing import NDArray
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
 from earbone.frontends.base import present
@@ -22,15 +23,19 @@ _EMPTY_BAND = 1e-6  # of the strongest line's power
 
 
 def with_shortcut(predictions: Predictions, folds: Sequence[Fold]) -> Predictions:
-    """As one more subsystem. The predictions are of each fold's held-out clips in turn."""
+    """As one more subsystem. The predictions are of the folds' held-out clips."""
+    if not predictions.clips:
+        return predictions
     clips = {clip for fold in folds for clip in fold.fit + fold.held_out}
     features = {clip: _features(clip) for clip in clips}
-    parts = []
+    scores: dict[Clip, NDArray[np.float64]] = {}
     for fold in folds:
         known = np.array([features[clip] for clip in fold.fit])
         asked = np.array([features[clip] for clip in fold.held_out])
-        parts.append(_forest_scores(known, targets_of(fold.fit), asked, predictions.target))
-    return replace(predictions, subsystems=predictions.subsystems | {SHORTCUT: np.concatenate(parts)})
+        found = _forest_scores(known, targets_of(fold.fit), asked, predictions.target)
+        scores |= dict(zip(fold.held_out, found, strict=True))
+    in_order = np.array([scores[clip] for clip in predictions.clips])
+    return replace(predictions, subsystems=predictions.subsystems | {SHORTCUT: in_order})
 
 
 def _features(clip: Clip) -> tuple[float, float, float]:

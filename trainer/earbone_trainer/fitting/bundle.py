@@ -10,9 +10,8 @@ import numpy as np
 
 import earbone
 from earbone.bundle.folder import dated_version, read_bundle, write_bundle
-from earbone.bundle.manifest import Manifest, Sample, Training
+from earbone.bundle.manifest import Evaluation, Manifest, Sample, Training
 from earbone.bundle.probe import Probe
-from earbone.model import Model
 from earbone.result import Notice
 from earbone.target import Target
 from earbone_trainer.cache import Cache
@@ -21,9 +20,11 @@ from earbone_trainer.corpus.loading import Corpus
 from earbone_trainer.corpus.splits import Fold, Splits, by_split, make_folds, named_folds, require_every_class
 from earbone_trainer.evaluation.metrics import evaluation_of
 from earbone_trainer.evaluation.predictions import Predictions, predict_clips
-from earbone_trainer.fitting.model import fit_model
+from earbone_trainer.fitting.costs import planned_steps
+from earbone_trainer.fitting.model import Fit, fit_model
 from earbone_trainer.fitting.stages import Stages
 from earbone_trainer.recipes.recipe import Recipe
+from earbone_trainer.run_progress import RunProgress
 
 _SAMPLE_BYTES = 2**20
 SYNTHETIC = Notice(
@@ -51,24 +52,39 @@ def fit_bundle(recipe: Recipe, corpus: Corpus, terms: str, cache: Cache) -> Fitt
         folds = tuning_folds(recipe, splits.train, corpus.target)
         seen = splits.train
 
-    fit = fit_model(recipe, corpus.target, fitted_on, folds, cache)
-    draft = saved_and_loaded(draft_bundle(recipe, corpus, fit.model, seen))
-    devel = predict_clips(draft, splits.devel)
-    title = _devel_title(recipe)
-    metrics = {"devel": evaluation_of(devel, title)}
-    for rate in recipe.report_sample_rates:
-        resampled = predict_clips(draft, splits.devel, rate)
-        metrics[f"devel_at_{rate}_hz"] = evaluation_of(resampled, f"{title}, resampled to {rate} Hz")
-    if recipe.tuning.on == "folds":
-        description = "Held-out folds of the train split, which chose the settings, fusion and threshold"
-        metrics["folds"] = evaluation_of(fit.tuning, description)
-    if recipe.tuning.refit_with_devel:
-        fitted_on = splits.train + splits.devel
+    with RunProgress(planned_steps(recipe, _fit_sizes(recipe, splits, folds))):
         fit = fit_model(recipe, corpus.target, fitted_on, folds, cache)
-        draft = draft_bundle(recipe, corpus, fit.model, fitted_on)
+        draft = saved_and_loaded(draft_bundle(recipe, corpus, fit, seen))
+        devel = predict_clips(draft, splits.devel)
+        metrics = _metrics(recipe, draft, devel, fit.tuning)
+        if recipe.tuning.refit_with_devel:
+            fitted_on = splits.train + splits.devel
+            fit = fit.refit(fitted_on)
+            draft = draft_bundle(recipe, corpus, fit, fitted_on)
 
     finished = draft.model_copy(update={"metrics": metrics, "terms": terms.strip(), "samples": _samples(fit.stages)})
     return FittedBundle(dated_version(finished), splits, fitted_on, devel)
+
+
+def _fit_sizes(recipe: Recipe, splits: Splits, folds: Sequence[Fold]) -> list[int]:
+    """Tuning on devel has fitted on the train split already, so that fit is in the cache."""
+    sizes = [len(fold.fit) for fold in folds]
+    sizes.append(0 if recipe.tuning.on == "devel" else len(splits.train))
+    if recipe.tuning.refit_with_devel:
+        sizes.append(len(splits.train) + len(splits.devel))
+    return sizes
+
+
+def _metrics(recipe: Recipe, draft: Manifest, devel: Predictions, tuning: Predictions) -> dict[str, Evaluation]:
+    title = _devel_title(recipe)
+    metrics = {"devel": evaluation_of(devel, title)}
+    for rate in recipe.report_sample_rates:
+        resampled = predict_clips(draft, [*devel.clips, *devel.refused], rate)
+        metrics[f"devel_at_{rate}_hz"] = evaluation_of(resampled, f"{title}, resampled to {rate} Hz")
+    if recipe.tuning.on == "folds":
+        description = "Held-out folds of the train split, which chose the settings, fusion and threshold"
+        metrics["folds"] = evaluation_of(tuning, description)
+    return metrics
 
 
 def tuning_folds(recipe: Recipe, clips: Sequence[Clip], target: Target) -> list[Fold]:
@@ -85,7 +101,7 @@ def timestamp() -> str:
     return datetime.now(UTC).isoformat(timespec="seconds")
 
 
-def draft_bundle(recipe: Recipe, corpus: Corpus, model: Model, seen: Sequence[Clip]) -> Manifest:
+def draft_bundle(recipe: Recipe, corpus: Corpus, fit: Fit, seen: Sequence[Clip]) -> Manifest:
     """Enough of a bundle to score with."""
     training = Training(
         recipe=recipe.model_dump(mode="json"),
@@ -100,11 +116,12 @@ def draft_bundle(recipe: Recipe, corpus: Corpus, model: Model, seen: Sequence[Cl
         version="draft",
         created=timestamp(),
         terms="",
+        pretrained=fit.pretrained,
         notices=notices_for(recipe, corpus),
         metrics={},
         training=training,
-        model=model,
-        probe=Probe.of(model),
+        model=fit.model,
+        probe=Probe.of(fit.model),
         samples={},
     )
 

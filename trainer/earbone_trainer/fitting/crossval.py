@@ -1,14 +1,19 @@
 """Cross-validation by group. Each fold gets a whole fit of its own, tuning included."""
 
+from collections.abc import Iterator
+
+from earbone.bundle.manifest import Manifest
+from earbone.errors import DataError
 from earbone.progress import say
 from earbone_trainer.cache import Cache
 from earbone_trainer.corpus.loading import Corpus
 from earbone_trainer.corpus.splits import Fold, join_twin_groups, make_folds
-from earbone_trainer.errors import DataError
 from earbone_trainer.evaluation.predictions import Predictions, predict_clips
 from earbone_trainer.fitting.bundle import draft_bundle, saved_and_loaded
+from earbone_trainer.fitting.costs import planned_steps
 from earbone_trainer.fitting.model import fit_model
 from earbone_trainer.recipes.recipe import Recipe
+from earbone_trainer.run_progress import RunProgress
 
 
 def outer_folds(recipe: Recipe, corpus: Corpus, count: int) -> list[Fold]:
@@ -23,14 +28,23 @@ def outer_folds(recipe: Recipe, corpus: Corpus, count: int) -> list[Fold]:
 
 
 def cross_validate(recipe: Recipe, corpus: Corpus, folds: list[Fold], cache: Cache) -> Predictions:
-    inner_folds = [make_folds(fold.fit, corpus.target, recipe.tuning.folds, recipe.seed) for fold in folds]
-    parts = []
-    for number, (fold, inner) in enumerate(zip(folds, inner_folds, strict=True), start=1):
-        say(f"Cross-validation fold {number} of {len(folds)}")
-        if recipe.tuning.on == "devel":  # one inner fold takes devel's part
-            fit = fit_model(recipe, corpus.target, inner[0].fit, inner[:1], cache)
-        else:
-            fit = fit_model(recipe, corpus.target, fold.fit, inner, cache)
-        bundle = saved_and_loaded(draft_bundle(recipe, corpus, fit.model, fold.fit))
-        parts.append(predict_clips(bundle, fold.held_out))
-    return Predictions.concatenate(parts)
+    bundles = fold_bundles(recipe, corpus, folds, cache)
+    return Predictions.concatenate([predict_clips(bundle, fold.held_out) for fold, bundle in bundles])
+
+
+def fold_bundles(recipe: Recipe, corpus: Corpus, folds: list[Fold], cache: Cache) -> Iterator[tuple[Fold, Manifest]]:
+    """Each fold, and a bundle that knows nothing of its held-out clips."""
+    on_devel = recipe.tuning.on == "devel"  # one inner fold then takes devel's part
+    inner_folds = []
+    sizes = []
+    for fold in folds:
+        inner = make_folds(fold.fit, corpus.target, recipe.tuning.folds, recipe.seed)
+        inner_folds.append(inner[:1] if on_devel else inner)
+        sizes += [len(part.fit) for part in inner_folds[-1]]
+        sizes.append(0 if on_devel else len(fold.fit))
+
+    with RunProgress(planned_steps(recipe, sizes)):
+        for number, (fold, inner) in enumerate(zip(folds, inner_folds, strict=True), start=1):
+            say(f"Cross-validation fold {number} of {len(folds)}")
+            fit = fit_model(recipe, corpus.target, inner[0].fit if on_devel else fold.fit, inner, cache)
+            yield fold, saved_and_loaded(draft_bundle(recipe, corpus, fit, fold.fit))

@@ -33,15 +33,15 @@ def fit_encoder(recipe: EncoderRecipe, data: TrainingData) -> FittedEncoder:
         case recipes.FrozenTrunkRecipe():
             from earbone_trainer.networks.trunk import export_frozen_trunk
 
-            return FittedEncoder(encoder=export_frozen_trunk(recipe, data))
+            return export_frozen_trunk(recipe, data)
         case recipes.NetworkRecipe():
             from earbone_trainer.networks.whole import fit_network
 
             return fit_network(recipe, data)
-        case recipes.WhisperRecipe():
-            from earbone_trainer.networks.whisper import export_whisper
+        case recipes.SpeechEncoderRecipe():
+            from earbone_trainer.networks.speech_encoders import export_speech_encoder
 
-            return FittedEncoder(encoder=export_whisper(recipe, data))
+            return export_speech_encoder(recipe, data)
         case recipes.OnnxRecipe():
             from earbone_trainer.fitting.own_embedder import adopt
 

@@ -6,21 +6,26 @@ from statistics import median_low
 
 import numpy as np
 
+from earbone.bundle.manifest import Pretrained
+from earbone.errors import DataError
+from earbone.fusion import Fusion
 from earbone.model import Model, Subsystem
 from earbone.parts import Floats
 from earbone.progress import say
 from earbone.scoring.pooling import Pooled
 from earbone.target import EventTarget, Target, Value
+from earbone.voice.finder import VoiceFinder
 from earbone_trainer.cache import Cache
 from earbone_trainer.corpus.clips import Clip, targets_of
-from earbone_trainer.corpus.splits import Fold
-from earbone_trainer.errors import DataError
+from earbone_trainer.corpus.splits import Fold, require_every_class
 from earbone_trainer.evaluation.metrics import ranking_metric
 from earbone_trainer.evaluation.predictions import Predictions
 from earbone_trainer.fitting.fusion import clip_outputs, fit_fusion
 from earbone_trainer.fitting.stages import Stages
 from earbone_trainer.fitting.thresholds import fit_thresholds
+from earbone_trainer.fitting.voice import SILERO, fit_voice_finder, voice_only
 from earbone_trainer.recipes.recipe import Recipe
+from earbone_trainer.run_progress import next_step
 
 _Candidates = list[list[Pooled]]
 """For each clip, its windows' raw outputs from each of a subsystem's candidate back ends."""
@@ -30,31 +35,79 @@ _Candidates = list[list[Pooled]]
 class Fit:
     model: Model
     stages: Stages
-    fold_models: Callable[[], list[Model]]
-    """Each fold's own encoders and back ends, under the same fusion and thresholds."""
     tuning: Predictions
     """For the held-out clips that chose the settings, the fusion and the thresholds."""
+    refit: Callable[[Sequence[Clip]], "Fit"]
+    """Encoders and back ends fitted on other clips, under the same settings, fusion and thresholds."""
+
+    @property
+    def pretrained(self) -> dict[str, Pretrained]:
+        voice = {"voice": SILERO} if self.model.voice else {}
+        return voice | self.stages.pretrained()
+
+
+@dataclass(frozen=True)
+class _Tuned:
+    """What held-out clips chose."""
+
+    target: Target
+    fusion: Fusion
+    back_ends: dict[str, int]
+    """Each subsystem's candidate."""
+    predictions: Predictions
 
 
 def fit_model(recipe: Recipe, target: Target, clips: Sequence[Clip], folds: Sequence[Fold], cache: Cache) -> Fit:
     """Fit on `clips`, with settings, calibration and fusion from models fitted on each fold."""
-    stages = Stages(recipe, _ranged(target, clips), clips, cache)
-    stages.check()
-    held_out = [clip for fold in folds for clip in fold.held_out]
-    targets = targets_of(held_out)
+    Stages(recipe, target, clips, cache).check()
+    voice = fit_voice_finder(recipe.voice, clips, recipe.seed, cache) if recipe.voice.find else None
+    folds = [Fold(_as_scored(fold.fit, voice, cache), _as_scored(fold.held_out, voice, cache)) for fold in folds]
+    tuned = _tune(recipe, _ranged(target, clips), folds, cache)
 
-    def stages_of(fold: Fold) -> Stages:
-        return Stages(recipe, _ranged(target, fold.fit), fold.fit, cache)
+    def fit_on(clips: Sequence[Clip]) -> Fit:
+        scored = _as_scored(clips, voice, cache)
+        if len(scored) < len(clips):
+            _say_voiceless(clips, scored)
+        say(f"Fitting on all {len(scored)} clips")
+        stages = Stages(recipe, _ranged(target, clips), scored, cache)
+        subsystems = {}
+        for names in _subsystems_by_encoder(recipe):
+            with next_step():
+                for name in names:
+                    back_end = stages.back_ends(name)[tuned.back_ends[name]]
+                    subsystems[name] = Subsystem(encoder=recipe.subsystems[name].encoder, back_end=back_end)
+        usual_rate = median_low(clip.audio.recorded_rate for clip in clips)
+        model = Model(
+            target=_ranged(tuned.target, clips),
+            scope=recipe.scope,
+            voice=voice,
+            embedder=stages.embedder(*recipe.encoders),
+            subsystems={name: subsystems[name] for name in recipe.subsystems},
+            fusion=tuned.fusion,
+            band_hz=min(recipe.grid.sample_rate, usual_rate) / 2,
+        )
+        return Fit(model, stages, tuned.predictions, fit_on)
+
+    return fit_on(clips)
+
+
+def _tune(recipe: Recipe, target: Target, folds: Sequence[Fold], cache: Cache) -> _Tuned:
+    held_out: list[Clip] = []
+    candidates: dict[str, _Candidates] = {name: [] for name in recipe.subsystems}
+    for number, fold in enumerate(folds, start=1):
+        require_every_class(fold.fit, target, "one of the folds, among the clips that can be scored")
+        say(f"Fold {number} of {len(folds)}: fitting on {len(fold.fit)} clips, holding out {len(fold.held_out)}")
+        stages = Stages(recipe, _ranged(target, fold.fit), fold.fit, cache)
+        clips = fold.held_out + stages.tuning_copies(fold.held_out)
+        held_out += clips
+        for names in _subsystems_by_encoder(recipe):
+            with next_step():
+                for name in names:
+                    candidates[name] += _candidate_outputs(stages, name, clips)
+    targets = targets_of(held_out)
 
     def pooled(windows: Sequence[Pooled]) -> Floats:
         return clip_outputs(windows, recipe.scope, np.ones(1))[:, 0]
-
-    candidates: dict[str, _Candidates] = {name: [] for name in recipe.subsystems}
-    for number, fold in enumerate(folds, start=1):
-        say(f"Fold {number} of {len(folds)}: fitting on {len(fold.fit)} clips, holding out {len(fold.held_out)}")
-        fold_stages = stages_of(fold)
-        for name in recipe.subsystems:
-            candidates[name] += _candidate_outputs(fold_stages, name, fold.held_out)
 
     chosen = {}
     windows = {}
@@ -63,34 +116,32 @@ def fit_model(recipe: Recipe, target: Target, clips: Sequence[Clip], folds: Sequ
         chosen[name] = int(np.argmax([ranking_metric(pooled(own), targets, target) for own in by_candidate]))
         windows[name] = by_candidate[chosen[name]]
     fusion, fused = fit_fusion(windows, targets, target, recipe.scope)
-    tuned = stages.target
-    scores = tuned.scores(fused)
-    if isinstance(tuned, EventTarget) and recipe.tuning.most_false_positives is not None:
-        tuned = fit_thresholds(tuned, scores, targets, recipe.tuning.most_false_positives)
+    scores = target.scores(fused)
+    if isinstance(target, EventTarget) and recipe.tuning.most_false_positives is not None:
+        target = fit_thresholds(target, scores, targets, recipe.tuning.most_false_positives)
+
     calibrated = fusion.calibrate({name: pooled(own) for name, own in windows.items()})
-    alone = {name: tuned.scores(outputs) for name, outputs in calibrated.items()}
+    alone = {name: target.scores(outputs) for name, outputs in calibrated.items()}
+    originals = {clip for fold in folds for clip in fold.held_out}
+    rows = [row for row, clip in enumerate(held_out) if clip in originals]
+    return _Tuned(target, fusion, chosen, Predictions.of(held_out, target, scores, alone).select(rows))
 
-    def model_of(stages: Stages) -> Model:
-        subsystems = {
-            name: Subsystem(encoder=subsystem.encoder, back_end=stages.back_ends(name)[chosen[name]])
-            for name, subsystem in recipe.subsystems.items()
-        }
-        usual_rate = median_low(clip.audio.recorded_rate for clip in clips)
-        return Model(
-            target=tuned,
-            scope=recipe.scope,
-            embedder=stages.embedder(*recipe.encoders),
-            subsystems=subsystems,
-            fusion=fusion,
-            band_hz=min(recipe.grid.sample_rate, usual_rate) / 2,
-        )
 
-    say(f"Fitting on all {len(clips)} clips")
-    return Fit(
-        model=model_of(stages),
-        stages=stages,
-        fold_models=lambda: [model_of(stages_of(fold)) for fold in folds],
-        tuning=Predictions.of(held_out, tuned, scores, alone),
+def _subsystems_by_encoder(recipe: Recipe) -> list[list[str]]:
+    subsystems = recipe.subsystems.items()
+    return [[name for name, subsystem in subsystems if subsystem.encoder == encoder] for encoder in recipe.encoders]
+
+
+def _as_scored(clips: Sequence[Clip], voice: VoiceFinder | None, cache: Cache) -> list[Clip]:
+    return voice_only(clips, voice, cache) if voice else list(clips)
+
+
+def _say_voiceless(clips: Sequence[Clip], scored: Sequence[Clip]) -> None:
+    kept = {clip.row for clip in scored}
+    places = [clip.row.place for clip in clips if clip.row not in kept]
+    say(
+        f"Leaving out {len(clips) - len(scored)} clips in which no voice was found: {', '.join(places[:5])}."
+        " To count such sounds as voice: --set voice.learn=true. For sounds of other kinds: --set voice.find=false"
     )
 
 

@@ -16,14 +16,20 @@ from earbone_trainer.errors import RecipeError
 from earbone_trainer.fitting.front_ends import build_front_ends
 from earbone_trainer.recipes.encoders import NetworkRecipe
 from earbone_trainer.recipes.recipe import Recipe
+from earbone_trainer.recipes.unused import unused_settings
 
 
-def prepare(recipe: Recipe, source: CorpusSource, cache: Cache) -> tuple[Recipe, Corpus]:
+def prepare(
+    recipe: Recipe, source: CorpusSource, cache: Cache, *, cross_validating: bool = False
+) -> tuple[Recipe, Corpus]:
     """The corpus, and the recipe as far as this corpus and this installation can run it."""
     _check_front_ends(recipe)
     recipe = _for_installation(recipe)
     corpus = load_corpus(recipe, source, cache)
-    return _for_corpus(recipe, corpus), corpus
+    recipe = _for_corpus(recipe, corpus)
+    for sentence in unused_settings(recipe, corpus.target, cross_validating=cross_validating):
+        say(sentence)
+    return recipe, corpus
 
 
 def _check_front_ends(recipe: Recipe) -> None:
@@ -43,6 +49,8 @@ def _for_installation(recipe: Recipe) -> Recipe:
     if not find_spec("opensmile"):
         encoders = list(filter(needs_opensmile, recipe.encoders))
         recipe = _without(recipe, encoders, f"they need openSMILE. {INSTALL_OPENSMILE}")
+    if recipe.voice.find and not find_spec("silero_vad"):
+        raise RecipeError("Finding the voice needs Silero VAD. In the repository, run: pip install '.[train]'")
     if any(subsystem.back_end.kind == "trees" for subsystem in recipe.subsystems.values()):
         try:
             import_module("lightgbm")

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
+from earbone.errors import DataError
 from earbone.parts import Floats
 from earbone.target import SCORE_DECIMALS, EventTarget, Scores
-from earbone_trainer.errors import DataError
 
 _EVEN_ODDS = 0.5
 

@@ -6,16 +6,20 @@ import platform
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
+import timm
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from earbone.backends import Linear
+from earbone.bundle.manifest import Pretrained
 from earbone.errors import EarboneError
 from earbone.progress import progress
 from earbone.target import MultiClass, Target, Value
 from earbone_trainer.errors import RecipeError
+from earbone_trainer.networks.fitted import NO_LICENCE
 from earbone_trainer.recipes.encoders import Schedule
+from earbone_trainer.run_progress import set_share_done
 
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
@@ -39,6 +43,12 @@ def from_timm(name: str) -> Iterator[None]:
     except (RuntimeError, OSError, AttributeError) as error:
         needs = "It must be a model in timm, for a trunk a ResNet with those blocks. Weights come from huggingface.co."
         raise RecipeError(f"Cannot build '{name}': {error}\n{needs}") from error
+
+
+def timm_origin(name: str) -> Pretrained:
+    is_registered = ":" not in name  # otherwise it is a folder or a repository
+    config = timm.models.get_pretrained_cfg(name) if is_registered else None
+    return Pretrained(name=name, licence=config.license if config and config.license else NO_LICENCE)
 
 
 class Head(nn.Module):
@@ -89,6 +99,7 @@ def optimise(
         optimiser.zero_grad()
         torch.autograd.backward(loss)
         optimiser.step()
+        set_share_done((step + 1) / steps)
     whole.cpu().eval()
 
 

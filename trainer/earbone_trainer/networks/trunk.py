@@ -22,7 +22,7 @@ from earbone_trainer.corpus.clips import Clip
 from earbone_trainer.networks.export import export, quantised_if_close
 from earbone_trainer.networks.fitted import FittedEncoder
 from earbone_trainer.networks.resnet import ResNetTrunk
-from earbone_trainer.networks.training import DEVICE, Head, from_timm, mixed_precision, optimise
+from earbone_trainer.networks.training import DEVICE, Head, from_timm, mixed_precision, optimise, timm_origin
 from earbone_trainer.recipes.encoders import FrozenTrunkRecipe, TrunkRecipe
 
 _FOCUS_ROUNDS = 6
@@ -62,10 +62,11 @@ def fit_trunk(recipe: TrunkRecipe, data: TrainingData) -> FittedEncoder:
     if recipe.precision == "int8":
         graph, int8_error = quantised_if_close(graph, images(sampler), real)
     trunk = Trunk(source=recipe.source, graph=graph, int8_error=int8_error, reach=reach)
-    return FittedEncoder(encoder=trunk, head=head.back_end(), focus=sampler.focus)
+    origin = timm_origin(recipe.network) if recipe.pretrained else None
+    return FittedEncoder(encoder=trunk, head=head.back_end(), focus=sampler.focus, pretrained=origin)
 
 
-def export_frozen_trunk(recipe: FrozenTrunkRecipe, data: TrainingData) -> Trunk:
+def export_frozen_trunk(recipe: FrozenTrunkRecipe, data: TrainingData) -> FittedEncoder:
     """Its int8 ranges come from generated sounds, so that one graph serves every corpus and fold."""
     with from_timm(recipe.network):
         network = ResNetTrunk(recipe.network, recipe.blocks, pretrained=True).eval()
@@ -79,7 +80,8 @@ def export_frozen_trunk(recipe: FrozenTrunkRecipe, data: TrainingData) -> Trunk:
     int8_error = None
     if recipe.precision == "int8":
         graph, int8_error = quantised_if_close(graph, images, images)
-    return Trunk(source=recipe.source, graph=graph, int8_error=int8_error, reach=reach)
+    trunk = Trunk(source=recipe.source, graph=graph, int8_error=int8_error, reach=reach)
+    return FittedEncoder(encoder=trunk, pretrained=timm_origin(recipe.network))
 
 
 def _images(data: TrainingData, audio: Floats) -> list[Floats]:

@@ -18,7 +18,7 @@ from earbone_trainer.networks.architectures import Architecture
 from earbone_trainer.networks.export import export, quantised_if_close
 from earbone_trainer.networks.fitted import FittedEncoder
 from earbone_trainer.networks.resnet import ResNetTrunk
-from earbone_trainer.networks.training import DEVICE, Head, from_timm, mixed_precision, optimise
+from earbone_trainer.networks.training import DEVICE, Head, from_timm, mixed_precision, optimise, timm_origin
 from earbone_trainer.recipes.encoders import NetworkRecipe
 
 _CHECK_EXAMPLES = 32
@@ -44,11 +44,14 @@ def build_network(recipe: NetworkRecipe, data: TrainingData) -> Architecture:
 
 
 def fit_network(recipe: NetworkRecipe, data: TrainingData) -> FittedEncoder:
+    is_from_timm = recipe.pretrained and recipe.architecture in ("timm", "trunk")
+    origin = timm_origin(recipe.network) if is_from_timm else None
     if recipe.channels != "separate":
         network, head = _fit(recipe, data, range(data.channels) if data.channels > 1 else None)
-        return FittedEncoder(encoder=network, head=head)
+        return FittedEncoder(encoder=network, head=head, pretrained=origin)
     networks, heads = zip(*(_fit(recipe, data, [channel]) for channel in range(data.channels)), strict=True)
-    return FittedEncoder(encoder=ChannelNetworks(source=recipe.source, networks=networks), head=Linear.mean_of(heads))
+    encoder = ChannelNetworks(source=recipe.source, networks=networks)
+    return FittedEncoder(encoder=encoder, head=Linear.mean_of(heads), pretrained=origin)
 
 
 def _fit(recipe: NetworkRecipe, data: TrainingData, channels: Sequence[int] | None) -> tuple[Network, Linear]:

@@ -30,6 +30,10 @@ class Augmentation(Part):
     narrow_band: Chance = 0
     """Cut off as a lower sample rate would, often at half the band."""
     add_nuisance: Chance = 0
+    add_noise: Chance = 0
+    """A room's noise, at 5 to 35 dB under the sound."""
+    telephone: Chance = 0
+    codec: Chance = 0
     trim: Chance = 0
     """Only the second or so that stands out is kept, as when a call is cut out for a catalogue."""
 
@@ -38,6 +42,10 @@ class Augmentation(Part):
     """Steady noise, mostly with the spectrum of a positive's background."""
     nuisance_negatives: Chance = 0
     """Tones, pings, knocks, gusts and voice-like sounds."""
+
+    @property
+    def is_active(self) -> bool:
+        return self.model_dump() != Augmentation().model_dump()
 
     @property
     def needs_negatives(self) -> bool:

@@ -45,17 +45,13 @@ class Schedule(Part):
 
 
 class _EncoderRecipe(Stage):
-    examples_per_clip: float | None = Field(None, gt=0)
-    """Fit its back ends on this many augmented windows. By default they see each clip once, as it is."""
+    examples_per_clip: float | None = Field(None, ge=0)
+    """Augmented windows for its back ends. With 0 they see each clip as it is. With augmentation, 4 by default."""
     most_examples: int = Field(40_000, ge=32)
 
     learns: ClassVar[bool] = True
     """Whether it depends on the training clips."""
     has_head: ClassVar[bool] = False
-
-    @property
-    def augments(self) -> bool:
-        return self.examples_per_clip is not None
 
     @property
     def local_files(self) -> list[Path]:
@@ -83,10 +79,6 @@ class _Trained(_EncoderRecipe):
     schedule: Schedule = Schedule()
 
     has_head = True
-
-    @property
-    def augments(self) -> bool:
-        return True
 
     @property
     def local_files(self) -> list[Path]:
@@ -127,10 +119,12 @@ class NetworkRecipe(_Trained):
     """An array's channels go through one network in turn, through one together, or through one each."""
 
 
-class WhisperRecipe(_EncoderRecipe):
-    """The frozen encoder of a Whisper model."""
+class SpeechEncoderRecipe(_EncoderRecipe):
+    """The frozen encoder of a Whisper, wav2vec2, HuBERT or WavLM model."""
 
-    kind: Literal["whisper"]
+    kind: Literal["speech_encoder", "whisper"]
+    source: str = AUDIO
+    """For Whisper, a picture of mel bands. The others read the audio, whatever this says."""
     model: str = "openai/whisper-tiny"
     """A name on Hugging Face, or a folder."""
     precision: Precision = "fp32"
@@ -190,7 +184,7 @@ EncoderRecipe = Annotated[
     TrunkRecipe
     | FrozenTrunkRecipe
     | NetworkRecipe
-    | WhisperRecipe
+    | SpeechEncoderRecipe
     | OnnxRecipe
     | FisherRecipe
     | LikelihoodsRecipe

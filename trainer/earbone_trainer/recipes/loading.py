@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 from pydantic import ValidationError
 
 from earbone.parts import Part
+from earbone.progress import say
 from earbone_trainer.errors import RecipeError
 from earbone_trainer.recipes.recipe import Recipe
 
@@ -31,8 +32,17 @@ def load_recipe(name: str, settings: Sequence[str] = (), only: Sequence[str] = (
     for setting in settings:
         _apply(document, setting)
     recipe = validated(Recipe, document, f"The recipe {name}")
+    _say_unread_stages(recipe)
     patterns = [pattern.strip() for option in only for pattern in option.split(",")] or ["*"]
     return recipe.keeping({match for pattern in patterns for match in _matches(recipe.subsystems, pattern)})
+
+
+def _say_unread_stages(recipe: Recipe) -> None:
+    used = recipe.keeping(recipe.subsystems)
+    unread = [f"encoders.{name}" for name in recipe.encoders if name not in used.encoders]
+    unread += [f"front_ends.{name}" for name in recipe.front_ends if name not in used.front_ends]
+    for name in unread:
+        say(f"{name} has no effect, because no subsystem reads it.")
 
 
 def read_toml(path: Path) -> Table:

@@ -12,11 +12,15 @@ from earbone.grid import Grid
 from earbone.model import Scope
 from earbone.parts import Part
 from earbone.result import Notice
+from earbone.voice.frames import SAMPLE_RATE as VOICE_SAMPLE_RATE
 from earbone_trainer.recipes.augmentation import Augmentation, Chance
 from earbone_trainer.recipes.back_ends import BackEndRecipe, HeadRecipe, SvmRecipe
-from earbone_trainer.recipes.encoders import EncoderRecipe
+from earbone_trainer.recipes.encoders import EncoderRecipe, NetworkRecipe, TrunkRecipe
 from earbone_trainer.recipes.front_ends import FrontEndRecipe
 from earbone_trainer.recipes.target import TargetRecipe
+from earbone_trainer.recipes.voice import VoiceRecipe
+
+_USUAL_EXAMPLES_PER_CLIP = 4
 
 
 class SubsystemRecipe(Part):
@@ -46,6 +50,7 @@ class Recipe(Part):
     report_sample_rates: tuple[int, ...] = ()
     notices: list[Notice] = []
     target: TargetRecipe = TargetRecipe()
+    voice: VoiceRecipe = VoiceRecipe()
     grid: Grid
     tuning: Tuning = Tuning()
     augmentation: Augmentation = Augmentation()
@@ -55,6 +60,22 @@ class Recipe(Part):
 
     def front_ends_of(self, encoder: str) -> dict[str, FrontEndRecipe]:
         return lineage(self.front_ends, self.encoders[encoder].source)
+
+    def examples_per_clip(self, encoder: str) -> float:
+        stated = self.encoders[encoder].examples_per_clip
+        if stated is not None:
+            return stated
+        return _USUAL_EXAMPLES_PER_CLIP if self.augmentation.is_active else 0
+
+    def trains_network(self, encoder: str) -> bool:
+        return isinstance(self.encoders[encoder], TrunkRecipe | NetworkRecipe)
+
+    def augments(self, encoder: str) -> bool:
+        return self.trains_network(encoder) or self.examples_per_clip(encoder) > 0
+
+    def takes_array(self, encoder: str) -> bool:
+        recipe = self.encoders[encoder]
+        return isinstance(recipe, NetworkRecipe) and recipe.channels != "each"
 
     def keeping(self, names: Collection[str]) -> Self:
         """With these subsystems, and only the stages that they use."""
@@ -85,6 +106,12 @@ class Recipe(Part):
             raise ValueError("events need classes, not a value")
         if self.scope == "clip" and self.target.kind == "multilabel":
             raise ValueError("a multilabel target finds events: set scope = 'events'")
+        return self
+
+    @model_validator(mode="after")
+    def _can_find_voice(self) -> Self:
+        if self.voice.find and (self.scope != "clip" or self.grid.sample_rate != VOICE_SAMPLE_RATE):
+            raise ValueError("the voice is found in whole clips at 16000 Hz. Otherwise set voice.find = false")
         return self
 
 

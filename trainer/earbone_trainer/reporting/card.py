@@ -39,6 +39,7 @@ def model_card(manifest: Manifest, about: About, clips: Sequence[Clip]) -> str:
     sections = [
         *_title(manifest),
         f"{windows} {_thresholds(model.target)}",
+        _voice(model),
         _subsystems_table(model),
         "## Data",
         about.data,
@@ -46,6 +47,7 @@ def model_card(manifest: Manifest, about: About, clips: Sequence[Clip]) -> str:
         about.credit,
         "## Terms",
         about.terms,
+        _pretrained(manifest),
         "## Results",
         how_to_read,
         *map(metrics_table, manifest.metrics.values()),
@@ -83,6 +85,24 @@ def _thresholds(target: Target) -> str:
         each = (f"{markdown_text(label)} {threshold}" for label, threshold in target.class_thresholds.items())
         return f"The thresholds are: {', '.join(each)}."
     return ""
+
+
+def _voice(model: Model) -> str:
+    if model.voice is None:
+        return ""
+    text = f"It scores only the voice, with pauses of up to {model.voice.longest_pause_s:g} s."
+    if model.voice.learned:
+        text += " Sounds like those of its training clips that hold no running speech count as voice too."
+    return text
+
+
+def _pretrained(manifest: Manifest) -> str:
+    if not manifest.pretrained:
+        return ""
+    rows = [["Stage", "Pretrained model", "Its licence"]]
+    for stage, origin in manifest.pretrained.items():
+        rows.append([markdown_text(stage), markdown_text(origin.name), markdown_text(origin.licence)])
+    return markdown_table(rows)
 
 
 def _subsystems_table(model: Model) -> str:

@@ -12,7 +12,7 @@ from earbone_trainer.evaluation.metrics import measure_of, rows_by
 from earbone_trainer.evaluation.predictions import Predictions
 from earbone_trainer.evaluation.shortcut import SHORTCUT
 from earbone_trainer.reporting.plots import plots
-from earbone_trainer.reporting.tables import METRIC_NAMES, heading, metric_rows
+from earbone_trainer.reporting.tables import METRIC_NAMES, heading, tables_of
 
 _MOST_GROUPS = 300
 _STYLE = """
@@ -49,6 +49,11 @@ def _breakdown(title: str, predictions: Predictions, key: Callable[[Clip], str |
     return f"<h2>By {title}</h2>{note}{_table([columns, *rows])}"
 
 
+def _results(evaluation: Evaluation) -> str:
+    main, *slices = tables_of(evaluation)
+    return "<br>".join([f"<p>{escape(heading(evaluation))}</p>{_table(main, 'figures')}", *map(_table, slices)])
+
+
 def html_report(
     title: str,
     notices: Sequence[Notice],
@@ -73,7 +78,7 @@ def html_report(
         *(f'<p class="notice">{escape(notice.message)}</p>' for notice in notices),
         *(f"<p>{escape(finding)}</p>" for finding in findings),
         "<h2>Results</h2>",
-        *(f"<p>{escape(heading(e))}</p>{_table(metric_rows(e), 'figures')}" for e in evaluations),
+        *map(_results, evaluations),
         f"<p>{explanation} What follows is of the first table.</p>",
         *images,
         _breakdown("cohort", predictions, lambda clip: clip.row.cohort),

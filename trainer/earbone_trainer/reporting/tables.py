@@ -1,9 +1,10 @@
 """Tables of metrics, and Markdown, which the terminal shows too."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from earbone.bundle.manifest import Evaluation, Metric
+from earbone_trainer.evaluation.slices import Measurement
 
 METRIC_NAMES = {
     "auc": "AUC",
@@ -53,6 +54,21 @@ def metric_rows(evaluation: Evaluation) -> list[list[str]]:
     return [["", *(METRIC_NAMES[name] for name in names)], *rows]
 
 
+def slice_rows(column: str, by_value: Mapping[str, Evaluation]) -> list[list[str]]:
+    """A header, and the fused figures of each of a column's values."""
+    names = [name for name in METRIC_NAMES if any(name in part.fused for part in by_value.values())]
+    rows = [[column, "Clips", "Groups", *(METRIC_NAMES[name] for name in names)]]
+    for value, part in by_value.items():
+        rows.append([value, str(part.clips), str(part.groups), *(metric_text(part.fused.get(name)) for name in names)])
+    return rows
+
+
+def tables_of(evaluation: Evaluation) -> list[list[list[str]]]:
+    """The main table, and one for each column that it was sliced by."""
+    by = evaluation.by if isinstance(evaluation, Measurement) else {}
+    return [metric_rows(evaluation), *(slice_rows(column, by_value) for column, by_value in by.items())]
+
+
 def metrics_table(evaluation: Evaluation) -> str:
-    rows = [[markdown_text(name), *cells] for name, *cells in metric_rows(evaluation)]
-    return f"{heading(evaluation)}\n\n{markdown_table(rows)}"
+    tables = [[[markdown_text(name), *cells] for name, *cells in rows] for rows in tables_of(evaluation)]
+    return "\n\n".join([heading(evaluation), *map(markdown_table, tables)])

@@ -7,9 +7,10 @@ import os
 import re
 import unicodedata
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
-from earbone_trainer.errors import DataError
+from earbone.errors import DataError
 
 Record = dict[str, str]
 
@@ -32,7 +33,17 @@ def number(text: str) -> float:
     return value
 
 
-def _column(name: str) -> str:
+def span_of(record: Record) -> tuple[float, float | None]:
+    """From the columns start_s and end_s. By default a file's start, and None for its end."""
+    start_s = number(record.get("start_s") or "0")
+    end_s = number(record["end_s"]) if record.get("end_s") else None
+    if start_s < 0 or (end_s is not None and end_s <= start_s):
+        raise ValueError("start_s must be 0 or more, and end_s must come after it")
+    return start_s, end_s
+
+
+def column_key(name: str) -> str:
+    """Case, spaces and dashes in a column's name make no difference."""
     return re.sub(r"[\s_-]+", "_", name.strip().casefold())
 
 
@@ -49,39 +60,62 @@ def has_columns(path: Path, required: tuple[str, ...]) -> bool:
     return _find_header(read_lines(path), required) is not None
 
 
+@dataclass(frozen=True)
+class Table:
+    header: list[str]
+    """As it was written."""
+    rows: list[tuple[str, list[str]]]
+    """Each row's place, for messages, and its cells as they were written."""
+
+    def records(self) -> Iterator[tuple[str, Record]]:
+        """By `column_key`. One number such as 0,5 shows what the comma in 1,250 means."""
+        keys = [column_key(name) for name in self.header]
+        cells = (cell for _, row in self.rows for cell in row)
+        decimal_commas = any(_WITH_COMMA.fullmatch(cell) and not _AMBIGUOUS.fullmatch(cell) for cell in cells)
+        for place, row in self.rows:
+            if decimal_commas:
+                row = [cell.replace(",", ".") if _AMBIGUOUS.fullmatch(cell) else cell for cell in row]
+            yield place, dict(zip(keys, row, strict=False))
+
+
 def read_records(path: Path, required: tuple[str, ...], problems: list[str]) -> Iterator[tuple[str, Record]]:
-    """Each row's place and cells, from the first line that names the required columns."""
+    return read_table(path, required, problems).records()
+
+
+def read_table(path: Path, required: tuple[str, ...], problems: list[str]) -> Table:
+    """From the first line that names the required columns. Blank rows and repeats of the header are left out."""
     lines = read_lines(path)
-    if not (found := _find_header(lines, required)):
+    found = _find_header(lines, required)
+    if not found:
         first = next((line.strip()[:80] for line in lines if line.strip()), "")
-        raise DataError(f"{path} needs a header line with the columns {' and '.join(required)}. It begins: {first!r}")
+        columns = f"the columns {' and '.join(required)}" if len(required) > 1 else f"the column {required[0]}"
+        raise DataError(f"{path} needs a header line with {columns}. It begins: {first!r}")
     above, separator = found
     reader = csv.reader(lines[above:], delimiter=separator, skipinitialspace=True, strict=True)
     try:
-        header = [_column(name) for name in next(reader)]
+        header = [name.strip() for name in next(reader)]
         rows = [(f"{path.name} line {above + reader.line_num}", [cell.strip() for cell in row]) for row in reader]
     except csv.Error as error:
         raise DataError(f"{path} line {above + reader.line_num}: {error}. Check its quotation marks.") from error
-    if twice := sorted({name for name in header if name and header.count(name) > 1}):
-        raise DataError(f"{path} has more than one column named {', '.join(twice)}. Rename or remove one.")
-    # One number such as 0,5 shows what the comma in 1,250 means.
-    decimal_commas = any(_WITH_COMMA.fullmatch(c) and not _AMBIGUOUS.fullmatch(c) for _, cells in rows for c in cells)
+    keys = [column_key(name) for name in header]
+    repeated = sorted({key for key in keys if key and keys.count(key) > 1})
+    if repeated:
+        raise DataError(f"{path} has more than one column named {', '.join(repeated)}. Rename or remove one.")
+    kept = []
     for place, cells in rows:
         if any(cells[len(header) :]):
             problems.append(f"{place}: more cells than columns. Quote any text that holds '{separator}'.")
-        elif any(cells) and [_column(cell) for cell in cells] != header:
-            settled = (
-                cell.replace(",", ".") if decimal_commas and _AMBIGUOUS.fullmatch(cell) else cell for cell in cells
-            )
-            yield place, dict(zip(header, settled, strict=False))
+        elif any(cells) and [column_key(cell) for cell in cells] != keys:
+            kept.append((place, cells))
+    return Table(header, kept)
 
 
 def _find_header(lines: list[str], required: tuple[str, ...]) -> tuple[int, str] | None:
     """How many lines stand above it, and its separator."""
     for index, line in enumerate(lines[:100]):
         for separator in _SEPARATORS:
-            names = {_column(name.strip().strip('"')) for name in line.split(separator)}
-            if len(names) > 1 and names.issuperset(required):
+            names = {column_key(name.strip().strip('"')) for name in line.split(separator)}
+            if names.issuperset(required):
                 return index, separator
     return None
 

@@ -1,0 +1,1 @@
+"""Finds the voice in a recording, so that a speech task scores that and not the room."""
