@@ -21,6 +21,7 @@ import soxr
 
 import earbone
 import earbone_trainer
+from earbone.predictor import Predictor
 from sounds import MODEL_RATE, read, rows_of
 
 PAIRS = [("neutral", "sadness"), ("happiness", "anger")]
@@ -36,7 +37,8 @@ def rms(samples: np.ndarray) -> float:
 
 class Conditions:
     def __init__(self, everyday: Path) -> None:
-        self._noises = [read(path) for path, row in rows_of(everyday).items() if row["label"] in STEADY]
+        clips = [read(path) for path, row in rows_of(everyday).items() if row["label"] in STEADY]
+        self._noises = [np.trim_zeros(clip) for clip in clips]
 
     def all(self) -> dict[str, Condition]:
         return {
@@ -90,7 +92,7 @@ def by_telephone(speech: np.ndarray, _: np.random.Generator) -> np.ndarray:
     return soxr.resample(*soundfile.read(file), MODEL_RATE)
 
 
-def score(predictor: earbone.Predictor, samples: np.ndarray) -> float:
+def score(predictor: Predictor, samples: np.ndarray) -> float:
     """NaN if it is refused for holding no speech. Of two classes, 1 for the positive label and 0 for the other."""
     try:
         result = predictor.predict(samples.astype(np.float32), MODEL_RATE)
@@ -101,7 +103,7 @@ def score(predictor: earbone.Predictor, samples: np.ndarray) -> float:
     return result.score if result.label is None else float(result.label == predictor.manifest.model.target.labels[1])
 
 
-def scores_under(condition: Condition, clips: dict[Path, earbone.Predictor]) -> np.ndarray:
+def scores_under(condition: Condition, clips: dict[Path, Predictor]) -> np.ndarray:
     def one(seed: int, path: Path) -> float:
         return score(clips[path], condition(read(path), np.random.default_rng(seed)))
 
@@ -119,7 +121,7 @@ def trained(recipe: str, task: str, rows: dict[Path, dict[str, str]], out: Path,
     return earbone.load(task, stored.version, models=out)
 
 
-def two_classes(data: Path, out: Path, pair: tuple[str, str], settings: Sequence[str]) -> earbone.Predictor:
+def two_classes(data: Path, out: Path, pair: tuple[str, str], settings: Sequence[str]) -> Predictor:
     """Each half of the speakers is scored by a bundle of the other half."""
     rows = {path: row for path, row in rows_of(data / "emodb").items() if row["label"] in pair}
     speakers = sorted({row["group"] for row in rows.values()})
@@ -139,7 +141,7 @@ def two_classes(data: Path, out: Path, pair: tuple[str, str], settings: Sequence
     return predictor
 
 
-def value(data: Path, out: Path, settings: Sequence[str]) -> earbone.Predictor:
+def value(data: Path, out: Path, settings: Sequence[str]) -> Predictor:
     rows = rows_of(data / "fluency")
     known = {path: row for path, row in rows.items() if row["split"] == "train"}
     predictor = trained("sleepiness", "fluency", known, out, settings)
@@ -162,7 +164,7 @@ def empty_rooms() -> Iterator[np.ndarray]:
         yield (noise / rms(noise) + hum * mains) * 10 ** (level_db / 20)
 
 
-def refusals(data: Path, predictor: earbone.Predictor) -> None:
+def refusals(data: Path, predictor: Predictor) -> None:
     print("\n| No speech | Clips | Refused |\n" + "| --- " * 3 + "|")
     for name, clips in (("everyday", map(read, rows_of(data / "everyday"))), ("empty rooms", empty_rooms())):
         found = [score(predictor, samples) for samples in clips]

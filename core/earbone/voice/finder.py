@@ -8,6 +8,9 @@ from earbone.voice.frames import FRAME_S, Mask, loud_level_db, runs
 from earbone.voice.learned import LearnedVoice
 from earbone.voice.silero import Silero, SileroState
 
+_ENVELOPE_STEP = 8  # samples
+_BASS_BAND = np.pad(np.hanning(7) / 3, 17) - np.hanning(41) / 20  # about 50 to 330 Hz, at the envelope's rate
+
 
 class VoiceFinder(Part):
     silero: Silero
@@ -15,9 +18,9 @@ class VoiceFinder(Part):
     level_db: float = -24.0
     """The loud parts are brought to this for Silero, so that the recording's level has no say."""
     lowest_probability: float = 0.15
-    peak_probability: float = 0.7
-    shortest_s: float = 0.125
-    """Voice is a run of frames above the lowest probability that lasts this long, and reaches the peak."""
+    sustained_probability: float = 0.6
+    sustained_s: float = 0.25
+    """Voice is a run of frames above the lowest probability, with the sustained one as its mean for this long."""
     range_db: float = 35.0
     """What lies this far under the loud parts of the voice, on any channel, is the room."""
     longest_pause_s: float = Field(0.75, ge=0, le=10)
@@ -27,7 +30,7 @@ class VoiceFinder(Part):
     def probabilities(self, frames: Floats, levels: Floats, state: SileroState | None) -> tuple[Floats, SileroState]:
         """Of voice in each of one channel's (frames, samples), and Silero's state to go on from."""
         gain = 10 ** ((self.level_db - loud_level_db(levels)) / 20)
-        probabilities, state = self.silero((frames * np.float32(gain)).clip(-1, 1), state)
+        probabilities, state = self.silero(_with_bass(frames * np.float32(gain)).clip(-1, 1), state)
         if self.learned:
             probabilities[self.learned(frames)] = 1
         return probabilities, state
@@ -35,10 +38,11 @@ class VoiceFinder(Part):
     def voiced(self, probabilities: Floats, levels: Floats) -> Mask:
         """Of (channels, frames)."""
         voiced = np.zeros(probabilities.shape, bool)
+        span = round(self.sustained_s / FRAME_S)
         for mask, own in zip(voiced, probabilities, strict=True):
             for start, end in runs(own > self.lowest_probability):
-                is_long = (end - start) * FRAME_S >= self.shortest_s
-                mask[start:end] = is_long and own[start:end].max() > self.peak_probability
+                means = np.convolve(own[start:end], np.full(span, 1 / span))
+                mask[start:end] = means.max() > self.sustained_probability
         if voiced.any():
             voiced &= levels > loud_level_db(levels[voiced]) - self.range_db
         return voiced
@@ -55,3 +59,11 @@ class VoiceFinder(Part):
                 mask[max(0, start - margin) : end + margin] = True
                 previous_end = end
         return kept
+
+
+def _with_bass(frames: Floats) -> Floats:
+    """Silero misses soft voices whose pitch a telephone has cut off. Their envelope still beats at that pitch."""
+    envelope = np.abs(frames).reshape(-1, _ENVELOPE_STEP).mean(axis=1)
+    bass = np.convolve(envelope, _BASS_BAND, "same")
+    places = (np.arange(frames.size) + 0.5) / _ENVELOPE_STEP - 0.5
+    return frames + np.interp(places, np.arange(len(bass)), bass).astype(np.float32).reshape(frames.shape)

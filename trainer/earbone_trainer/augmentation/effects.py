@@ -69,10 +69,21 @@ def through_codec(rng: Generator, samples: Floats, sample_rate: int) -> Floats:
 
 
 def reverberation(rng: Generator, length: int, sample_rate: int) -> Floats:
-    """The frequency response of a direct sound followed by a diffuse tail."""
+    return _echoes(rng, length, sample_rate, decay_s=(0.01, 0.2), strength=(0.2, 2))
+
+
+def room(rng: Generator, length: int, sample_rate: int) -> Floats:
+    """From near the speaker or across the room, with echoes that fall by 60 dB in 0.2 to 0.9 s."""
+    return _echoes(rng, length, sample_rate, decay_s=(0.03, 0.13), strength=(0.5, 5))
+
+
+def _echoes(
+    rng: Generator, length: int, sample_rate: int, decay_s: tuple[float, float], strength: tuple[float, float]
+) -> Floats:
+    """The frequency response of a direct sound followed by a diffuse tail, drawn from these ranges."""
     time = np.arange(min(length, sample_rate), dtype=np.float32) / sample_rate
-    tail = rng.standard_normal(len(time), np.float32) * np.exp(-time / log_uniform(rng, 0.01, 0.2))
-    tail *= log_uniform(rng, 0.2, 2) / np.linalg.norm(tail)
+    tail = rng.standard_normal(len(time), np.float32) * np.exp(-time / log_uniform(rng, *decay_s))
+    tail *= log_uniform(rng, *strength) / np.linalg.norm(tail)
     tail[0] = 1
     return np.asarray(scipy.fft.rfft(tail, length))
 

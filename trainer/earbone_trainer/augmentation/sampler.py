@@ -116,6 +116,8 @@ class Sampler:
     def _degraded(self, rng: _Draw, samples: Floats) -> Floats:
         chances = self._chances
         rate = self._grid.sample_rate
+        if rng.happens(chances.repeat):
+            samples = np.resize(samples, rng.integers(len(samples), self._length + 1))
         if rng.happens(chances.add_nuisance):
             samples = effects.mixed(samples, self._nuisance(rng), log_uniform(rng, 0.03, 0.5))
         samples = self._recorded(rng, samples)
@@ -172,6 +174,8 @@ class Sampler:
             responses.append(effects.equaliser(rng, bins))
         if rng.happens(chances.reverberate):
             responses.append(effects.reverberation(rng, self._length, self._grid.sample_rate))
+        if rng.happens(chances.room):
+            responses.append(effects.room(rng, self._length, self._grid.sample_rate))
         if rng.happens(chances.narrow_band):
             responses.append(effects.low_pass(rng, bins, rng.choice([0.5, rng.uniform(0.45, 1)])))
         return effects.filtered(samples, np.prod(responses, axis=0), self._length) if responses else samples

@@ -51,7 +51,7 @@ def export(network: nn.Module, inputs: Sequence[Floats], *, any_length: bool) ->
             (torch.from_numpy(max(inputs, key=np.size)),),
             input_names=[_INPUT],
             dynamic_shapes=({2: torch.export.Dim.AUTO},) if any_length else None,
-            opset_version=18,
+            opset_version=20,  # the first in which GELU is one operator
             external_data=False,
             verbose=False,
         )

@@ -32,12 +32,13 @@ _DB_PER_UNIT = 40
 
 
 def _statistics(layers: Iterable[Tensor]) -> Tensor:
-    """From each layer's (batch, steps, features)."""
+    """From each layer's (batch, steps, features). A product averages the steps far faster than ReduceMean does."""
     statistics = []
     for states in layers:
-        mean = states.mean(dim=1)
-        statistics += [mean, (states - mean[:, None]).square().mean(dim=1).sqrt()]
-    return torch.cat(statistics, dim=1)
+        shares = states.new_ones(1, states.shape[1]) / states.shape[1]
+        mean = shares @ states
+        statistics += [mean, (shares @ (states - mean).square()).sqrt()]
+    return torch.cat(statistics, dim=2)[:, 0]
 
 
 class _WhisperStatistics(nn.Module):

@@ -22,11 +22,15 @@ class Augmentation(Part):
     # These treat every class alike, so that the recorder says nothing about the label.
     extend: Chance = 0
     """A short clip is placed in more of its own background."""
+    repeat: Chance = 0
+    """A short clip is repeated, to any length up to a window's, so that its length says nothing."""
     bury: Chance = 0
     """The background is whitened, and a negative or noise is added at about the same level."""
     denoise: Chance = 0
     equalise: Chance = 0
     reverberate: Chance = 0
+    room: Chance = 0
+    """Stronger echoes, as indoors."""
     narrow_band: Chance = 0
     """Cut off as a lower sample rate would, often at half the band."""
     add_nuisance: Chance = 0
