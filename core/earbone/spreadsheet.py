@@ -6,15 +6,18 @@ import math
 import os
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
+from typing import Final
 
 from earbone.errors import DataError
 
 Record = dict[str, str]
 
 _SEPARATORS = ",;\t|"
+_LINES_ABOVE_HEADER = 100
 _WITH_COMMA = re.compile(r"[+-]?\d+,\d+")
 _AMBIGUOUS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 
@@ -33,15 +36,6 @@ def number(text: str) -> float:
     return value
 
 
-def span_of(record: Record) -> tuple[float, float | None]:
-    """From the columns start_s and end_s. By default a file's start, and None for its end."""
-    start_s = number(record.get("start_s") or "0")
-    end_s = number(record["end_s"]) if record.get("end_s") else None
-    if start_s < 0 or (end_s is not None and end_s <= start_s):
-        raise ValueError("start_s must be 0 or more, and end_s must come after it")
-    return start_s, end_s
-
-
 def column_key(name: str) -> str:
     """Case, spaces and dashes in a column's name make no difference."""
     return re.sub(r"[\s_-]+", "_", name.strip().casefold())
@@ -56,34 +50,72 @@ def read_lines(path: Path) -> list[str]:
         raise DataError(f"Cannot read {path}: {error.strerror}.") from error
 
 
+def skim_lines(path: Path) -> list[str]:
+    """Enough to tell what kind of file it is, even if it is not UTF-8 and so cannot be read."""
+    try:
+        with path.open(encoding="utf-8-sig", errors="replace") as file:
+            return list(islice(file, _LINES_ABOVE_HEADER))
+    except OSError as error:
+        raise DataError(f"Cannot read {path}: {error.strerror}.") from error
+
+
+def starts_table(lines: Sequence[str], required: tuple[str, ...]) -> bool:
+    return _find_header(lines, required) is not None
+
+
 def has_columns(path: Path, required: tuple[str, ...]) -> bool:
-    return _find_header(read_lines(path), required) is not None
+    return starts_table(skim_lines(path), required)
 
 
 @dataclass(frozen=True)
 class Table:
+    path: Path
     header: list[str]
     """As it was written."""
     rows: list[tuple[str, list[str]]]
     """Each row's place, for messages, and its cells as they were written."""
 
+    @property
+    def keys(self) -> list[str]:
+        return [column_key(name) for name in self.header]
+
     def records(self) -> Iterator[tuple[str, Record]]:
-        """By `column_key`. One number such as 0,5 shows what the comma in 1,250 means."""
-        keys = [column_key(name) for name in self.header]
+        """By `column_key`, with the first of a repeated column. One number such as 0,5 shows what 1,250 means."""
+        keys = self.keys
         cells = (cell for _, row in self.rows for cell in row)
         decimal_commas = any(_WITH_COMMA.fullmatch(cell) and not _AMBIGUOUS.fullmatch(cell) for cell in cells)
         for place, row in self.rows:
             if decimal_commas:
                 row = [cell.replace(",", ".") if _AMBIGUOUS.fullmatch(cell) else cell for cell in row]
-            yield place, dict(zip(keys, row, strict=False))
+            record: Record = {}
+            for key, cell in zip(keys, row, strict=False):
+                record[key] = record.get(key) or cell
+            yield place, record
+
+    def require_column(self, name: str) -> None:
+        if column_key(name) not in self.keys:
+            raise DataError(f"{self.path} has no column '{name}'. Its columns are: {', '.join(self.header)}.")
+
+    def require_single(self, keys: Iterable[str]) -> None:
+        """A column that is read may be repeated only if the repeats agree."""
+        for key in filter(None, keys):
+            columns = [index for index, own in enumerate(self.keys) if own == key]
+            rows = self.rows if len(columns) > 1 else []
+            if any(len({cells[index] for index in columns if index < len(cells)} - {""}) > 1 for _, cells in rows):
+                raise DataError(f"{self.path} has more than one column named {key}. Rename or remove one.")
 
 
 def read_records(path: Path, required: tuple[str, ...], problems: list[str]) -> Iterator[tuple[str, Record]]:
-    return read_table(path, required, problems).records()
+    table = read_table(path, required, problems)
+    table.require_single(table.keys)
+    return table.records()
 
 
-def read_table(path: Path, required: tuple[str, ...], problems: list[str]) -> Table:
-    """From the first line that names the required columns. Blank rows and repeats of the header are left out."""
+def read_table(path: Path, required: tuple[str, ...], problems: list[str], *, raw_tabs: bool = False) -> Table:
+    """From the first line that names the required columns. Blank rows and repeats of the header are left out.
+
+    `raw_tabs` is for programs that separate cells by tabs and never quote, so that a quotation mark is text.
+    """
     lines = read_lines(path)
     found = _find_header(lines, required)
     if not found:
@@ -91,28 +123,34 @@ def read_table(path: Path, required: tuple[str, ...], problems: list[str]) -> Ta
         columns = f"the columns {' and '.join(required)}" if len(required) > 1 else f"the column {required[0]}"
         raise DataError(f"{path} needs a header line with {columns}. It begins: {first!r}")
     above, separator = found
-    reader = csv.reader(lines[above:], delimiter=separator, skipinitialspace=True, strict=True)
+    is_raw = raw_tabs and separator == "\t"
+    clean = _unquoted if is_raw else str.strip
+    quoting: Final = csv.QUOTE_NONE if is_raw else csv.QUOTE_MINIMAL
+    reader = csv.reader(lines[above:], delimiter=separator, quoting=quoting, skipinitialspace=True, strict=True)
     try:
-        header = [name.strip() for name in next(reader)]
-        rows = [(f"{path.name} line {above + reader.line_num}", [cell.strip() for cell in row]) for row in reader]
+        header = [clean(name) for name in next(reader)]
+        rows = [(f"{path.name} line {above + reader.line_num}", [clean(cell) for cell in row]) for row in reader]
     except csv.Error as error:
         raise DataError(f"{path} line {above + reader.line_num}: {error}. Check its quotation marks.") from error
     keys = [column_key(name) for name in header]
-    repeated = sorted({key for key in keys if key and keys.count(key) > 1})
-    if repeated:
-        raise DataError(f"{path} has more than one column named {', '.join(repeated)}. Rename or remove one.")
     kept = []
     for place, cells in rows:
         if any(cells[len(header) :]):
             problems.append(f"{place}: more cells than columns. Quote any text that holds '{separator}'.")
         elif any(cells) and [column_key(cell) for cell in cells] != keys:
             kept.append((place, cells))
-    return Table(header, kept)
+    return Table(path, header, kept)
 
 
-def _find_header(lines: list[str], required: tuple[str, ...]) -> tuple[int, str] | None:
+def _unquoted(cell: str) -> str:
+    """A spreadsheet may have put quotation marks around it since."""
+    quoted = re.fullmatch(r'"((?:[^"]|"")*)"', cell.strip())
+    return (quoted[1].replace('""', '"') if quoted else cell).strip()
+
+
+def _find_header(lines: Sequence[str], required: tuple[str, ...]) -> tuple[int, str] | None:
     """How many lines stand above it, and its separator."""
-    for index, line in enumerate(lines[:100]):
+    for index, line in enumerate(lines[:_LINES_ABOVE_HEADER]):
         for separator in _SEPARATORS:
             names = {column_key(name.strip().strip('"')) for name in line.split(separator)}
             if names.issuperset(required):

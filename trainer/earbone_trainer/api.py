@@ -54,6 +54,7 @@ def evaluate(
     data: Location | CorpusSource,
     *,
     version: str | None = None,
+    settings: Sequence[str] = (),
     split: str | None = None,
     by: Sequence[str] = (),
     sample_rate: int | None = None,
@@ -71,6 +72,7 @@ def evaluate(
         return command.evaluate(
             Store(models).load(task, version),
             _source(data),
+            _listed(settings),
             split,
             _listed(by),
             opened,

@@ -10,7 +10,7 @@ from typer import Argument, Option
 from earbone.command import DEFAULT_MODELS, Command, ModelsOption, Task, VersionOption
 from earbone.errors import EarboneError
 from earbone_trainer import api
-from earbone_trainer.corpus.rows import CorpusSource
+from earbone_trainer.corpus.rows import CorpusSource, Unmarked
 
 app = Command("Turn labelled audio into model bundles.")
 
@@ -25,6 +25,16 @@ Data = Annotated[Path, Option(metavar="PATH", help="A label table, an annotation
 Audio = Annotated[Path | None, Option(metavar="DIR", help="Where the audio is, if not where the layout has it.")]
 Recordings = Annotated[str, Option(metavar="PATTERN", help="Which of Coswara's recordings to use.")]
 Skip = Annotated[bool, Option("--skip-unusable", help="List the rows that cannot be used, and go on without them.")]
+LabelColumn = Annotated[
+    str | None, Option(metavar="NAME", help="The labels' column, or none if every mark is of the one class.")
+]
+UnmarkedOption = Annotated[
+    Unmarked | None, Option(help="What annotations leave unmarked. By default background, except in DCLDE's table.")
+]
+Merge = Annotated[
+    list[str] | None,
+    Option("--set", metavar="target.merge=...", help="Join the data's labels into the bundle's classes."),
+]
 Settings = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change the recipe, as in tuning.folds=5.")
 ]
@@ -50,6 +60,8 @@ def fit(
     only: Only = None,
     audio: Audio = None,
     recordings: Recordings = CorpusSource.recordings,
+    label_column: LabelColumn = None,
+    unmarked: UnmarkedOption = None,
     skip_unusable: Skip = False,
     models: ModelsOption = DEFAULT_MODELS,
     cache_folder: CacheFolder = api.DEFAULT_CACHE,
@@ -58,7 +70,7 @@ def fit(
     """Train a recipe. The bundle is stored with a report beside it, and predictions for any test rows."""
     stored = api.fit(
         recipe,
-        CorpusSource(data, audio, recordings, skip_unusable),
+        CorpusSource(data, audio, recordings, skip_unusable, label_column, unmarked),
         task=task,
         settings=settings or [],
         only=only or [],
@@ -80,6 +92,7 @@ def evaluate(
     data: Data,
     split: Split = None,
     by: By = None,
+    settings: Merge = None,
     version: VersionOption = None,
     sample_rate: Annotated[
         int | None, Option(metavar="HZ", min=1000, max=384_000, help="Score as if recorded at this rate.")
@@ -89,6 +102,8 @@ def evaluate(
     as_json: AsJson = False,
     audio: Audio = None,
     recordings: Recordings = CorpusSource.recordings,
+    label_column: LabelColumn = None,
+    unmarked: UnmarkedOption = None,
     skip_unusable: Skip = False,
     models: ModelsOption = DEFAULT_MODELS,
     cache_folder: CacheFolder = api.DEFAULT_CACHE,
@@ -97,8 +112,9 @@ def evaluate(
     """Measure a stored bundle on labelled audio."""
     measurement = api.evaluate(
         task,
-        CorpusSource(data, audio, recordings, skip_unusable),
+        CorpusSource(data, audio, recordings, skip_unusable, label_column, unmarked),
         version=version,
+        settings=settings or [],
         split=split,
         by=by or [],
         sample_rate=sample_rate,
@@ -122,9 +138,12 @@ def compare(
     data: Data,
     split: Split = None,
     by: By = None,
+    settings: Merge = None,
     as_json: AsJson = False,
     audio: Audio = None,
     recordings: Recordings = CorpusSource.recordings,
+    label_column: LabelColumn = None,
+    unmarked: UnmarkedOption = None,
     skip_unusable: Skip = False,
     models: ModelsOption = DEFAULT_MODELS,
     cache_folder: CacheFolder = api.DEFAULT_CACHE,
@@ -136,8 +155,9 @@ def compare(
         from earbone_trainer.commands.compare import compare
 
         store = Store(models)
-        source = CorpusSource(data, audio, recordings, skip_unusable)
-        comparison = compare(store.load(task, first), store.load(task, second), source, split, by or [], cache)
+        source = CorpusSource(data, audio, recordings, skip_unusable, label_column, unmarked)
+        versions = store.load(task, first), store.load(task, second)
+        comparison = compare(*versions, source, settings or [], split, by or [], cache)
     print(comparison.model_dump_json() if as_json else comparison.as_text())
 
 
@@ -153,6 +173,8 @@ def crossval(
     only: Only = None,
     audio: Audio = None,
     recordings: Recordings = CorpusSource.recordings,
+    label_column: LabelColumn = None,
+    unmarked: UnmarkedOption = None,
     skip_unusable: Skip = False,
     cache_folder: CacheFolder = api.DEFAULT_CACHE,
     cache_gib: CacheSize = api.DEFAULT_CACHE_GIB,
@@ -160,7 +182,7 @@ def crossval(
     """Measure a recipe by cross-validation over whole groups. No bundle is stored."""
     measurement = api.crossval(
         recipe,
-        CorpusSource(data, audio, recordings, skip_unusable),
+        CorpusSource(data, audio, recordings, skip_unusable, label_column, unmarked),
         folds=folds,
         settings=settings or [],
         only=only or [],
@@ -185,7 +207,10 @@ def adapt(
         float | None, Option(min=0, metavar="N", help="The budget on that audio. By default 1.")
     ] = None,
     version: VersionOption = None,
+    settings: Merge = None,
     audio: Audio = None,
+    label_column: LabelColumn = None,
+    unmarked: UnmarkedOption = None,
     skip_unusable: Skip = False,
     models: ModelsOption = DEFAULT_MODELS,
     cache_folder: CacheFolder = api.DEFAULT_CACHE,
@@ -201,7 +226,8 @@ def adapt(
 
         per_hour = 1 if false_alarms_per_hour is None else false_alarms_per_hour
         budget = Budget.of(background, per_hour) if background else None
-        adapt(Store(models), task, version, CorpusSource(data, audio, skip_unusable=skip_unusable), budget, cache)
+        source = CorpusSource(data, audio, skip_unusable=skip_unusable, label_column=label_column, unmarked=unmarked)
+        adapt(Store(models), task, version, source, settings or [], budget, cache)
 
 
 @app.command()

@@ -66,4 +66,4 @@ def _with_bass(frames: Floats) -> Floats:
     envelope = np.abs(frames).reshape(-1, _ENVELOPE_STEP).mean(axis=1)
     bass = np.convolve(envelope, _BASS_BAND, "same")
     places = (np.arange(frames.size) + 0.5) / _ENVELOPE_STEP - 0.5
-    return frames + np.interp(places, np.arange(len(bass)), bass).astype(np.float32).reshape(frames.shape)
+    return np.asarray(frames + np.interp(places, np.arange(len(bass)), bass).reshape(frames.shape), np.float32)

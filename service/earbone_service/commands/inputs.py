@@ -9,7 +9,8 @@ from pathlib import Path, PurePosixPath
 from typing import BinaryIO
 
 from earbone.errors import DataError, ParameterError
-from earbone.spreadsheet import Record, column_key, find_file, read_table, span_of
+from earbone.spans import SpanColumns
+from earbone.spreadsheet import column_key, find_file, read_table
 from earbone_service.archive import list_recordings
 from earbone_service.formats.writer import printable
 
@@ -79,6 +80,8 @@ class _Names:
 def _read_study(path: Path, names: _Names) -> Inputs:
     problems: list[str] = []
     table = read_table(path, ("file",), problems)
+    table.require_single(table.keys)
+    spans = SpanColumns.of(table)
     passed = [index for index, name in enumerate(table.header) if name and column_key(name) != "file"]
     files = []
     for (place, record), (_, cells) in zip(table.records(), table.rows, strict=True):
@@ -86,7 +89,7 @@ def _read_study(path: Path, names: _Names) -> Inputs:
         try:
             if not record.get("file"):
                 raise ValueError("no file is named")
-            files.append(InputFile(names.find(record["file"], path.parent), own_cells, _span(record)))
+            files.append(InputFile(names.find(record["file"], path.parent), own_cells, _span(*spans.read(record))))
         except ValueError as error:
             problems.append(f"{place}: {error}.")
     if problems:
@@ -94,6 +97,5 @@ def _read_study(path: Path, names: _Names) -> Inputs:
     return Inputs(files, [table.header[index] for index in passed])
 
 
-def _span(record: Record) -> tuple[float, float] | None:
-    start_s, end_s = span_of(record)
+def _span(start_s: float, end_s: float | None) -> tuple[float, float] | None:
     return None if start_s == 0 and end_s is None else (start_s, end_s or math.inf)

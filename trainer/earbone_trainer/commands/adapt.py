@@ -1,5 +1,7 @@
 """`earbone-train adapt`"""
 
+from collections.abc import Sequence
+
 from earbone.bundle.folder import CARD
 from earbone.bundle.store import Store
 from earbone.predictor import Predictor
@@ -17,14 +19,20 @@ from earbone_trainer.reporting.report import html_report
 
 
 def adapt(
-    store: Store, task: str, version: str | None, source: CorpusSource, budget: Budget | None, cache: Cache
+    store: Store,
+    task: str,
+    version: str | None,
+    source: CorpusSource,
+    settings: Sequence[str],
+    budget: Budget | None,
+    cache: Cache,
 ) -> None:
     parent = store.load(task, version)
     adapting.require_adaptable(parent)
     store.require_writable(task)
     if budget:
         Predictor(parent).require_events()
-    listing = listing_for(parent, source)
+    listing = listing_for(parent, source, settings)
     clips = load_clips(listing.rows, parent.model.target, parent.model.embedder.grid, cache, listing.problems)
     skip_or_refuse(listing.problems, conflicts(clips), skip=source.skip_unusable)
 

@@ -15,12 +15,18 @@ from earbone_trainer.reporting.comparison import Comparison
 
 
 def compare(
-    first: Manifest, second: Manifest, source: CorpusSource, split: str | None, by: Sequence[str], cache: Cache
+    first: Manifest,
+    second: Manifest,
+    source: CorpusSource,
+    settings: Sequence[str],
+    split: str | None,
+    by: Sequence[str],
+    cache: Cache,
 ) -> Comparison:
     if _question(first.model.target) != _question(second.model.target):
         answers = f"{_question(first.model.target)}, and {_question(second.model.target)}"
         raise ParameterError("invalid_parameter", f"The versions do not predict the same thing: {answers}.")
-    (first_clips, second_clips), title = clips_to_measure([first, second], source, split, cache)
+    (first_clips, second_clips), title = clips_to_measure([first, second], source, settings, split, cache)
     require_columns(first_clips, by)
     labelled = [[clip for clip in clips if clip.is_labelled] for clips in (first_clips, second_clips)]
     before, after = on_shared_clips(predict_clips(first, labelled[0]), predict_clips(second, labelled[1]))

@@ -18,6 +18,7 @@ from earbone_trainer.reporting.submission import submission
 def evaluate(
     manifest: Manifest,
     source: CorpusSource,
+    settings: Sequence[str],
     split: str | None,
     by: Sequence[str],
     cache: Cache,
@@ -28,7 +29,7 @@ def evaluate(
 ) -> Measurement | None:
     """None if the rows have no labels, and only their predictions were asked for."""
     require_folders(report_file, predictions_file)
-    (clips,), title = clips_to_measure([manifest], source, split, cache)
+    (clips,), title = clips_to_measure([manifest], source, settings, split, cache)
     require_columns(clips, by)
     if not predictions_file and not any(clip.is_labelled for clip in clips):
         raise DataError("These rows have no labels to measure against. To score them, add --predictions FILE.")

@@ -18,7 +18,7 @@ from earbone_trainer.errors import skip_or_refuse
 
 
 def clips_to_measure(
-    manifests: Sequence[Manifest], source: CorpusSource, split: str | None, cache: Cache
+    manifests: Sequence[Manifest], source: CorpusSource, settings: Sequence[str], split: str | None, cache: Cache
 ) -> tuple[list[list[Clip]], str]:
     """For each bundle the clips of a split, and what to call them.
 
@@ -27,7 +27,7 @@ def clips_to_measure(
     by_bundle = []
     seen: set[tuple[str, Path, float]] = set()
     for manifest in manifests:
-        listing = listing_for(manifest, source)
+        listing = listing_for(manifest, source, settings)
         split = split or _usual_split(listing.rows)
         rows = [row for row in listing.rows if split in (None, "all", row.split)]
         if not rows and not listing.problems:

@@ -39,6 +39,10 @@ class Clip:
         return self.frames / self.sample_rate
 
     @property
+    def end_frame(self) -> int:
+        return self.first_frame + self.frames
+
+    @property
     def identity(self) -> tuple[str, Path, float]:
         """The same for two bundles that cut it at different sample rates."""
         return self.row.place, self.row.path, round(self.first_frame / self.sample_rate, 2)

@@ -4,6 +4,7 @@ import hashlib
 import math
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 
@@ -86,6 +87,8 @@ def _cut_recording(rows: Sequence[Row], audio: Decoded, target: Target, window_s
 
 
 def _span(row: Row, audio: Decoded) -> Span:
+    if row.channel is not None and row.channel >= audio.channels:
+        raise ValueError(f"it is on channel {row.channel + 1}, and {row.path.name} has {audio.channels}")
     length_s = audio.duration_s
     end_s = length_s if row.end_s is None else row.end_s
     slack_s = _MARK_SLACK_S if row.is_mark else _END_SLACK_S
@@ -113,6 +116,7 @@ def _clip(row: Row, encoded: Encoded, audio: Decoded, span: Span) -> Clip | None
     """None if no channel has enough sound."""
     first = round(span.start_s * audio.sample_rate)
     end = round(span.end_s * audio.sample_rate)
+    audio = replace(audio, only_channel=row.channel)
     content, live_channels = survey(audio, first, end, _LEAST_GAP_S if row.is_gap else SHORTEST_S)
     if not live_channels:
         return None

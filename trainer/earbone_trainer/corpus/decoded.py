@@ -41,6 +41,8 @@ class Decoded:
     channels: int
     recorded_rate: int
     notices: list[Notice]
+    only_channel: int | None = None
+    """The others then read as if they had no sound."""
 
     @property
     def duration_s(self) -> float:
@@ -49,7 +51,10 @@ class Decoded:
     def read(self, start: int, frames: int) -> Floats:
         """(channels, frames), as the scorer would see them: NaN where there is no sound."""
         samples = np.fromfile(self.path, np.float32, self.channels * frames, offset=4 * self.channels * start)
-        return samples.reshape(-1, self.channels).T
+        samples = samples.reshape(-1, self.channels).T
+        if self.only_channel is not None:
+            samples[np.arange(self.channels) != self.only_channel] = np.nan
+        return samples
 
 
 def decoded(path: Path, sample_rate: int, cache: Cache) -> Decoded:

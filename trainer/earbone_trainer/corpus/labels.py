@@ -133,13 +133,30 @@ def _listed(counts: Counter[str]) -> str:
     return ", ".join(shown) or "none"
 
 
+def require_known_labels(target: Target, rows: Sequence[Row]) -> None:
+    """Leaving out such rows would hide the very sounds that a bundle mistakes."""
+    if isinstance(target, Value):
+        return
+    known = _class_names(target)
+    keys = {name.casefold() for name in known}
+    unknown = Counter(row.label for row in rows if row.label and row.label.casefold() not in keys)
+    if unknown:
+        cause = f"The bundle's classes are {', '.join(known)}, and the data also has: {_listed(unknown)}."
+        merge = f"""--set 'target.merge={{"{known[-1]}"=["LABEL", ...], "{known[0]}"=["*"]}}'"""
+        raise DataError(f"{cause} Say which class each belongs to: {merge}")
+
+
+def _class_names(target: Thresholded | MultiClass) -> Sequence[str]:
+    return (target.negative, *target.positives) if isinstance(target, Thresholded) else target.labels
+
+
 def encode_label(target: Target, row: Row) -> Encoded:
     if row.label is None:
         return (math.nan,) * target.outputs
     if isinstance(target, Value):
         return (number(row.label),)
     columns = target.positives if isinstance(target, Thresholded) else target.labels
-    known = (target.negative, *columns) if isinstance(target, Thresholded) else columns
+    known = _class_names(target)
     label = _spelt_as(row.label, known)
     if row.reviewed_class is None:
         return tuple(float(name == label) for name in columns)

@@ -4,12 +4,14 @@ from pathlib import Path
 
 from earbone.errors import DataError
 from earbone.progress import say
-from earbone.spreadsheet import has_columns
-from earbone_trainer.corpus.annotations import is_annotation, read_annotations
-from earbone_trainer.corpus.folders import audio_files, read_class_folders, visible_files
+from earbone.spreadsheet import has_columns, read_lines
+from earbone_trainer.corpus.annotations.audacity import Audacity
+from earbone_trainer.corpus.annotations.reading import format_of, read_annotations
+from earbone_trainer.corpus.annotations.recordings import Recordings
+from earbone_trainer.corpus.folders import read_class_folders, visible_files
 from earbone_trainer.corpus.published import COSWARA_TABLE, compare_table, read_compare, read_coswara
 from earbone_trainer.corpus.rows import CorpusSource, Listing
-from earbone_trainer.corpus.table import COLUMNS, read_label_table
+from earbone_trainer.corpus.table import label_table_columns, read_label_table
 
 
 def read_listing(source: CorpusSource) -> Listing:
@@ -28,14 +30,14 @@ def read_listing(source: CorpusSource) -> Listing:
 
 
 def _read_table(path: Path, source: CorpusSource) -> Listing:
-    if not has_columns(path, COLUMNS):
+    if not has_columns(path, label_table_columns(source)):
         if has_columns(path, ("file_name",)) and path.resolve().parent.name == "lab":
             return read_compare(path, source)
         if has_columns(path, ("id", "cold")):
             return read_coswara(path, source)
-        if is_annotation(path):
-            return read_annotations([path], source.audio or path.parent)
-    return read_label_table(path, source.audio)
+        if format_of(path):
+            return read_annotations([path], Recordings(source.audio or path.parent), source)
+    return read_label_table(path, source)
 
 
 def _read_folder(source: CorpusSource) -> Listing:
@@ -43,9 +45,33 @@ def _read_folder(source: CorpusSource) -> Listing:
     top = {path.name.casefold(): path for path in visible_files(folder, "*")}
     if table := top.get("labels.csv") or compare_table(folder) or top.get(COSWARA_TABLE):
         return _read_table(table, source)
-    audio = source.audio or folder
-    stems = {path.stem for path in audio_files(audio)}
+    recordings = Recordings(source.audio or folder)
+    tables = _annotation_files(folder, recordings)
+    if not tables:
+        return read_class_folders(folder)
+    listing = read_annotations(tables, recordings, source)
+    if not source.audio and len(listing.unlisted) > len(recordings.all) / 2 and _are_in_class_folders(recordings):
+        cause = f"{folder} could be a folder for each class, or annotations of a few recordings, as in {tables[0]}."
+        raise DataError(f"{cause} For the first, move the annotations out. For the second, add --audio {folder}.")
+    return listing
+
+
+def _annotation_files(folder: Path, recordings: Recordings) -> list[Path]:
+    """Audacity's have no header, so only a recording's name tells them from notes. An empty one says: no marks."""
     texts = [path for path in visible_files(folder) if path.suffix.lower() in (".txt", ".tsv", ".csv")]
-    # An empty file is Audacity's way to say that a recording has no marks.
-    tables = [path for path in texts if is_annotation(path) or (path.stem in stems and not path.stat().st_size)]
-    return read_annotations(tables, audio) if tables else read_class_folders(folder)
+    formats = {path: format_of(path) for path in texts}
+    tables = [path for path, form in formats.items() if form]
+    namesakes = [path for path, form in formats.items() if not form and recordings.has_namesake(path)]
+    empty = [path for path in namesakes if not path.stat().st_size]
+    if not any(formats[path] is not Audacity or recordings.has_namesake(path) for path in tables):
+        is_every_recording = len(empty) >= len(recordings.all)
+        if _are_in_class_folders(recordings) and not is_every_recording:
+            return []
+    for path in namesakes:
+        read_lines(path)  # annotations in another encoding are refused, and not passed over
+    return sorted([*tables, *empty])
+
+
+def _are_in_class_folders(recordings: Recordings) -> bool:
+    places = [path.relative_to(recordings.folder).parts for path in recordings.all]
+    return all(len(parts) > 1 for parts in places) and len({parts[:-1] for parts in places}) > 1

@@ -1,5 +1,6 @@
 """Reads and checks a whole corpus, before any slow work starts."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from earbone.bundle.manifest import Manifest
@@ -8,11 +9,12 @@ from earbone.target import MultiLabel, Target, Thresholded
 from earbone_trainer.cache import Cache
 from earbone_trainer.corpus.clips import Clip, by_class
 from earbone_trainer.corpus.cutting import load_clips
-from earbone_trainer.corpus.labels import name_rows, resolve_target
+from earbone_trainer.corpus.labels import name_rows, require_known_labels, resolve_target
 from earbone_trainer.corpus.layouts import read_listing
 from earbone_trainer.corpus.rows import CorpusSource, Listing
 from earbone_trainer.corpus.splits import conflicts, with_enough_groups
 from earbone_trainer.errors import refuse_if_any, skip_or_refuse
+from earbone_trainer.recipes.loading import with_merge
 from earbone_trainer.recipes.recipe import Recipe
 from earbone_trainer.recipes.target import TargetRecipe
 
@@ -27,7 +29,7 @@ class Corpus:
 
 def load_corpus(recipe: Recipe, source: CorpusSource, cache: Cache) -> Corpus:
     """Its training rows define the target."""
-    listing = read_listing(source)
+    listing = _listing(source, recipe.channels)
     rows = name_rows(
         listing, recipe.target, plain_mark=_plain_mark(recipe, listing), background=recipe.target.background
     )
@@ -56,14 +58,24 @@ def _plain_mark(recipe: Recipe, listing: Listing) -> str | None:
     return recipe.target.positives[0] if recipe.target.positives else recipe.task
 
 
-def listing_for(manifest: Manifest, source: CorpusSource) -> Listing:
-    """A corpus for a stored bundle, with its labels joined as the bundle's own were."""
+def listing_for(manifest: Manifest, source: CorpusSource, settings: Sequence[str]) -> Listing:
+    """A corpus for a stored bundle. Its labels are joined as the bundle's own were, unless the settings say how."""
     target = manifest.model.target
-    recipe = TargetRecipe.model_validate(manifest.training.recipe["target"])
+    recipe = with_merge(TargetRecipe.model_validate(manifest.training.recipe["target"]), settings)
     plain_mark = None
     background = recipe.background
     if isinstance(target, Thresholded):
         plain_mark = target.positives[0] if target.outputs == 1 else None
         background = target.negative
+    listing = _listing(source, manifest.model.embedder.channels)
+    rows = name_rows(listing, recipe, plain_mark=plain_mark, background=background)
+    require_known_labels(target, rows)
+    return replace(listing, rows=rows)
+
+
+def _listing(source: CorpusSource, channels_together: int) -> Listing:
+    """A model of an array needs every channel, whichever one a mark was drawn on."""
     listing = read_listing(source)
-    return replace(listing, rows=name_rows(listing, recipe, plain_mark=plain_mark, background=background))
+    if channels_together > 1:
+        listing.rows = [replace(row, channel=None) for row in listing.rows]
+    return listing

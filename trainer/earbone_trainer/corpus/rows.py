@@ -3,8 +3,11 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
 SPLITS = ("train", "devel", "test")
+NO_COLUMN = "none"
+Unmarked = Literal["background", "unknown"]
 
 
 @dataclass(frozen=True)
@@ -17,6 +20,10 @@ class CorpusSource:
     recordings: str = "counting-*"
     """Which of each Coswara participant's recordings to use."""
     skip_unusable: bool = False
+    label_column: str | None = None
+    """In place of the layout's own. With `NO_COLUMN`, every mark is of the one class."""
+    unmarked: Unmarked | None = None
+    """What annotations leave unmarked. By default as their format has it."""
 
 
 @dataclass(frozen=True)
@@ -30,6 +37,8 @@ class Row:
     group: str | None = None
     start_s: float = 0.0
     end_s: float | None = None
+    channel: int | None = None
+    """The one that it speaks of, counted from 0. By default it speaks of them all."""
     cohort: str | None = None
     """A part of the corpus, such as a year, that gets figures of its own."""
     reviewed_class: str | None = None

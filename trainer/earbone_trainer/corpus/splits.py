@@ -1,7 +1,7 @@
 """Splits and folds that keep each group on one side."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
@@ -14,6 +14,7 @@ from earbone.progress import say
 from earbone.target import Target
 from earbone_trainer.corpus.clips import Clip, by_class, targets_of
 from earbone_trainer.corpus.labels import class_members
+from earbone_trainer.corpus.rows import SPLITS
 
 _IF_A_SCALE = "If the labels are a scale, add --set target.kind=value."
 _DEVEL_FOLDS = 5
@@ -50,11 +51,27 @@ def conflicts(clips: Sequence[Clip]) -> list[str]:
             problems.append(f"{row.place}: the same audio as {twin.row.place}, with another label.")
         elif _in_different_splits(clip, twin):
             problems.append(f"{row.place}: the same audio as {twin.row.place}, in another split.")
-        elif row.group and _in_different_splits(clip, peer) and row.group not in leaking_groups:
-            leaking_groups.add(row.group)
+        elif _in_different_splits(clip, peer) and clip.group not in leaking_groups:
+            leaking_groups.add(clip.group)
+            group = f"group '{row.group}'" if row.group else f"{row.path.name}, which is a group unless one is stated,"
             both = f"{row.split} here and in {peer.row.split} at {peer.row.place}"
-            problems.append(f"{row.place}: group '{row.group}' is in {both}. Keep each group in one split.")
-    return problems
+            problems.append(f"{row.place}: {group} is in {both}. Keep each group in one split.")
+    return problems + list(_overlaps_across_splits(clips))
+
+
+def _overlaps_across_splits(clips: Sequence[Clip]) -> Iterator[str]:
+    """Between groups. The same group, or the very same audio, is reported already."""
+    furthest: dict[tuple[str, str | None], Clip] = {}
+    for clip in sorted(clips, key=lambda clip: clip.first_frame):
+        recording = clip.audio.content_digest
+        for split in SPLITS:
+            other = furthest.get((recording, split))
+            if other is None or other.group == clip.group or other.digest == clip.digest:
+                continue
+            if _in_different_splits(clip, other) and clip.first_frame < other.end_frame:
+                yield f"{clip.row.place}: its span overlaps that of {other.row.place}, in another split."
+        key = recording, clip.row.split
+        furthest[key] = max(furthest.get(key, clip), clip, key=lambda clip: clip.end_frame)
 
 
 def _contradict(one: Clip, other: Clip) -> bool:

@@ -1,11 +1,12 @@
 """Label tables: a row for each clip."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
-from earbone.spreadsheet import Record, find_file, read_records, span_of
-from earbone_trainer.corpus.rows import SPLITS, Listing, Row
+from earbone.spans import SpanColumns
+from earbone.spreadsheet import Record, column_key, find_file, read_table
+from earbone_trainer.corpus.rows import SPLITS, CorpusSource, Listing, Row
 
-COLUMNS = ("file", "label")
 SPLIT_NAMES = {
     **{name: name for name in SPLITS},
     **dict.fromkeys(("dev", "development", "val", "valid", "validation"), "devel"),
@@ -14,30 +15,38 @@ SPLIT_NAMES = {
 WITHHELD = ("", "?")
 
 
-def read_label_table(path: Path, audio: Path | None) -> Listing:
+def label_table_columns(source: CorpusSource) -> tuple[str, str]:
+    return "file", column_key(source.label_column or "label")
+
+
+def read_label_table(path: Path, source: CorpusSource) -> Listing:
     listing = Listing()
-    for place, record in read_records(path, COLUMNS, listing.problems):
+    file_column, label_column = label_table_columns(source)
+    table = read_table(path, (file_column, label_column), listing.problems)
+    table.require_single([file_column, label_column, "split", "group", "cohort", "reviewed_class"])
+    spans = SpanColumns.of(table)
+    for place, record in table.records():
         try:
-            listing.rows.append(_row(place, record, audio or path.parent))
+            listing.rows.append(_row(place, record, label_column, spans, source.audio or path.parent))
         except ValueError as error:
             listing.problems.append(f"{place}: {error}.")
         listing.synthetic |= is_synthetic(record)
     return listing
 
 
-def is_synthetic(record: Record) -> bool:
+def is_synthetic(record: Mapping[str, str]) -> bool:
     return record.get("synthetic", "").casefold() == "true"
 
 
-def _row(place: str, record: Record, folder: Path) -> Row:
-    name, label, split = (record.get(column, "") for column in ("file", "label", "split"))
+def _row(place: str, record: Record, label_column: str, spans: SpanColumns, folder: Path) -> Row:
+    name, label, split = (record.get(column, "") for column in ("file", label_column, "split"))
     if not name:
         raise ValueError("no file is named")
     if split and split.casefold() not in SPLIT_NAMES:
         raise ValueError(f"the split '{split}' is not one of {', '.join(SPLITS)}")
     if label in WITHHELD and split.casefold() != "test":
         raise ValueError(f"{name} has no label, which only a test row may lack")
-    start_s, end_s = span_of(record)
+    start_s, end_s = spans.read(record)
     return Row(
         place=place,
         path=find_file(folder, name),

@@ -14,6 +14,7 @@ from earbone.parts import Part
 from earbone.progress import say
 from earbone_trainer.errors import RecipeError
 from earbone_trainer.recipes.recipe import Recipe
+from earbone_trainer.recipes.target import TargetRecipe
 
 Document = TypeVar("Document", bound=Part)
 Table = dict[str, Any]
@@ -35,6 +36,17 @@ def load_recipe(name: str, settings: Sequence[str] = (), only: Sequence[str] = (
     _say_unread_stages(recipe)
     patterns = [pattern.strip() for option in only for pattern in option.split(",")] or ["*"]
     return recipe.keeping({match for pattern in patterns for match in _matches(recipe.subsystems, pattern)})
+
+
+def with_merge(target: TargetRecipe, settings: Sequence[str]) -> TargetRecipe:
+    """The one setting that a stored bundle can take."""
+    document: Table = {"target": {}}
+    for setting in settings:
+        if not setting.strip().startswith("target.merge"):
+            raise RecipeError(f"A stored bundle takes only --set target.merge=..., not '{setting}'.")
+        _apply(document, setting)
+    merge = validated(TargetRecipe, document["target"], "--set target.merge").merge
+    return target.model_copy(update={"merge": merge}) if settings else target
 
 
 def _say_unread_stages(recipe: Recipe) -> None:
