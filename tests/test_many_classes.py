@@ -183,7 +183,7 @@ def test_the_page_and_the_plot(page, client, recording, expected, models, tmp_pa
 
 def test_scan_review_and_adapt_treat_each_class_by_itself(models, recording, expected, tmp_path):
     out = tmp_path / "out"
-    run("earbone", "scan", "events", recording.parent, "--out", out, "--models", models, "--threshold=call=0.6")
+    run("earbone", "scan", "events", recording.parent, "--out", out, "--models", models, "--threshold=knocks=0.6")
     assert [row["label"] for row in table(out / "events.csv")] == [event.label for event in expected.events]
     counts = [("call", "2"), ("engine", "1"), ("knocks", "1")]
     assert [(row["label"], row["events"]) for row in table(out / "bouts.csv")] == counts

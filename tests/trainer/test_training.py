@@ -76,10 +76,10 @@ def test_from_example_data_to_a_served_result_by_the_commands(tmp_path):
     assert (
         "now the active bundle" in run("earbone-train", "fit", "quick", "--task=cold", "--data=data", **options).stdout
     )
-    second = run("earbone-train", "fit", "quick", "--task=cold", "--data=data", "--set=seed=1", **options)
-    assert "earbone models use cold 20" in second.stdout
     figures = json.loads(run("earbone-train", "evaluate", "cold", "--data=data", "--json", **options).stdout)
     assert figures["clips"] == 12 and figures["fused"]["auc"]["value"] > 0.9
+    beside = run("earbone-train", "fit", "quick", "--task=orca", "--data=data", **options)
+    assert "To serve it: earbone models use orca 20" in beside.stdout
     result = served(Store(tmp_path / "models"), "cold", tmp_path / "data/audio/synthetic_0_1.wav")
     assert (result["label"], result["events"]) == ("cold", [])
     assert [notice["code"] for notice in result["notices"]] == ["synthetic_training_data"]
@@ -310,7 +310,8 @@ def test_the_speech_recipe_exports_a_whisper_encoder_that_agrees_with_transforme
     whisper.save_pretrained(tmp_path / "whisper")
     settings = [f"encoders.whisper.model={tmp_path / 'whisper'}", "encoders.whisper.precision=fp32", "tuning.folds=2"]
     predictor = fit("cold", corpora / "cold", *settings)
-    assert len(predictor.predict(corpora / "cold/audio/synthetic_0_0.wav").subsystems) == 4
+    results = [predictor.predict(row["file"]) for row in rows_of(corpora / "cold")]
+    assert all(len(result.subsystems) == 4 and result.audio.speech_s > 2.5 for result in results)  # brief syllables
 
     decibels = np.random.default_rng(0).uniform(-80, 0, (1, 1, 3000, 80)).astype(np.float32)
     model = predictor.manifest.model.embedder

@@ -1,7 +1,10 @@
 """A small perceptron for the sounds that Silero does not take for speech: held vowels, coughs and breaths."""
 
+from typing import Any
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
 
 from earbone.backends import Linear
 from earbone.parts import FloatArray, Floats, Part
@@ -13,6 +16,8 @@ _PITCH_LAGS = slice(SAMPLE_RATE // 500, SAMPLE_RATE // 65)
 _RANGE_DB = 50
 _NEAR_FRAMES = 3
 _AROUND_FRAMES = 15
+_SURE_LOG_ODDS = 2
+_WIDENED_FRAMES = 2
 
 
 def frame_features(frames: Floats, filters: Floats) -> Floats:
@@ -32,7 +37,7 @@ def frame_features(frames: Floats, filters: Floats) -> Floats:
     return np.column_stack([shape, periodicity, steadiness, *movement]).astype(np.float32)
 
 
-def _neighbours(values: Floats, reach: int) -> Floats:
+def _neighbours(values: NDArray[Any], reach: int) -> NDArray[Any]:
     """(frames,) -> (frames, 2 * reach + 1)"""
     return sliding_window_view(np.pad(values, reach, mode="edge"), 2 * reach + 1)
 
@@ -46,6 +51,8 @@ class LearnedVoice(Part):
     output: Linear
 
     def __call__(self, frames: Floats) -> Mask:
+        """Three sure frames in a row are enough, as a cough may be no longer. Widened, they count as sustained."""
         activations = self.hidden(frame_features(frames, self.filters)).clip(min=0)
         log_odds = self.output(activations).ravel()
-        return np.asarray(_neighbours(log_odds, _NEAR_FRAMES).mean(axis=1) > 0)
+        cores = np.asarray(_neighbours(log_odds > _SURE_LOG_ODDS, 1).all(axis=1))
+        return np.asarray(_neighbours(cores, _WIDENED_FRAMES).any(axis=1))
