@@ -6,7 +6,7 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -20,9 +20,10 @@ EXAMPLE = Path(__file__).parent.parent / "examples" / "synthetic-orca.flac"
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
-def write_recording(path: Path, seconds: int, channels: int = 1) -> Path:
-    """48 kHz, 16-bit. It loops real clips if EARBONE_TEST_DATA is set, and the synthetic example if not."""
-    clips = sorted(Path(os.environ.get("EARBONE_TEST_DATA", "none"), "orca", "audio").glob("devel_*"))[:60] or [EXAMPLE]
+def write_recording(path: Path, seconds: int, channels: int = 1, clips: Sequence[Path] = ()) -> Path:
+    """48 kHz, 16-bit. It loops the clips: by default real ones if EARBONE_TEST_DATA is set, or else the example."""
+    calls = sorted(Path(os.environ.get("EARBONE_TEST_DATA", "none"), "orca", "audio").glob("devel_*"))[:60]
+    clips = clips or calls or [EXAMPLE]
     parts = [soxr.resample(*soundfile.read(clip, dtype="float32", always_2d=True), RATE)[:, -1] for clip in clips]
     loop = np.concatenate([0.5 * part / np.abs(part).max() for part in parts])
     with soundfile.SoundFile(path, "w", RATE, channels, "PCM_16") as file:

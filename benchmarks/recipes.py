@@ -2,8 +2,8 @@
 
     python benchmarks/recipes.py DATA_DIR
 
-Commands start from cold with an empty cache, and use every core. Scoring is on one. The papers' recipes need a GPU at
-full size, so one main subsystem of each is trained briefly on example data. new_site.py trains `orca`.
+Commands start from cold with an empty cache, and use every core. Scoring is of speech, on one. The papers' recipes
+need a GPU at full size, so one main subsystem of each is trained briefly on example data. new_site.py trains `orca`.
 """
 
 import subprocess
@@ -14,11 +14,13 @@ import timeit
 from functools import partial
 from pathlib import Path
 
+import soundfile
 import torch
 from threadpoolctl import threadpool_limits
 
 import earbone
 from common import command, write_recording
+from earbone.grid import SHORTEST_S
 from earbone.parallel import ordered_map, usable_cores
 from speed import paper_2019
 
@@ -27,7 +29,8 @@ BRIEFLY = "--set=encoders.*-cnn-fc.schedule.epochs=1", "--set=encoders.*121.sche
 
 def seconds_of(folder: Path, *arguments: object) -> float:
     with tempfile.TemporaryDirectory() as cache:
-        options = [f"--models={folder}", f"--cache={cache}"] * (arguments[0] != "example-data")
+        options = [f"--cache={cache}"] * (arguments[0] != "example-data")
+        options += [f"--models={folder}"] * (arguments[0] in ("fit", "evaluate"))
         started = time.perf_counter()
         subprocess.run([command("earbone-train"), *map(str, arguments), *options], check=True, capture_output=True)
         return time.perf_counter() - started
@@ -48,7 +51,8 @@ def main(data: Path, folder: Path) -> None:
         "sleepiness-2019": [folder / "example-sleepiness", "--only=concatenated-fisher-svm"],
         "orca-2019": [folder / "example-orca", "--only=logmel-densenet121-svm", BRIEFLY[1]],
     }
-    minute, short = (write_recording(folder / f"{seconds}.wav", seconds) for seconds in (60, 5))
+    speech = sorted((data / "emodb" / "audio").iterdir())[:30]
+    minute, short = (write_recording(folder / f"{seconds}.wav", seconds, clips=speech) for seconds in (60, 5))
     print("| Recipe | Data | Training | Scoring 5 s | Times real time |\n| --- | --- | --- | --- | --- |")
     for recipe, (corpus, *options) in trials.items():
         took_s = seconds_of(folder, "fit", recipe, f"--task={recipe}", f"--data={corpus}", *options)
@@ -60,10 +64,11 @@ def main(data: Path, folder: Path) -> None:
         reference = speed_of(paper_2019(window_s=5, step_s=3), minute)
     print(f"\nThe last on librosa with torch: {reference:.0f} times real time. Our gain: {speed / reference:.2f}")
 
+    clips = [path for path in (data / "orca" / "audio").iterdir() if soundfile.info(path).duration >= SHORTEST_S]
     started = time.perf_counter()
-    list(ordered_map(earbone.load("orca").predict, (data / "orca" / "audio").iterdir(), usable_cores()))
+    list(ordered_map(earbone.load("orca").predict, clips, usable_cores()))
     floor_s = time.perf_counter() - started
-    took_s = seconds_of(folder, "evaluate", "orca", f"--data={data}/orca", "--split=all")
+    took_s = seconds_of(folder, "evaluate", "orca", f"--data={data}/orca", "--split=all", "--skip-unusable")
     print(f"evaluate orca, on every clip: {took_s:.1f} s. Scoring them in a running Python: {floor_s:.1f} s.")
     took_s = seconds_of(folder, "crossval", "quick", f"--data={data}/emodb", f"--report={folder}/report.html")
     print(f"crossval quick, five folds of emodb: {took_s:.0f} s")

@@ -13,6 +13,7 @@ from earbone.voice.frames import FRAME, SAMPLE_RATE, Mask, levels_db, loud_level
 FFT_SIZE = 2 * FRAME  # so that the autocorrelation does not wrap around
 
 _PITCH_LAGS = slice(SAMPLE_RATE // 500, SAMPLE_RATE // 65)
+_WINDOW = np.hanning(FRAME).astype(np.float32)
 _RANGE_DB = 50
 _NEAR_FRAMES = 3
 _AROUND_FRAMES = 15
@@ -22,11 +23,14 @@ _WIDENED_FRAMES = 2
 
 def frame_features(frames: Floats, filters: Floats) -> Floats:
     """(frames, features): the shape of the spectrum, how periodic it is, and how its level moves. All are near 1."""
-    spectra = np.fft.rfft(frames * np.hanning(FRAME), FFT_SIZE)
-    power = spectra.real**2 + spectra.imag**2 + 1e-60
+    peaks = np.abs(frames).max(axis=1, keepdims=True) + 1e-30  # so that float32 holds the faintest frame's power
+    spectra = np.fft.rfft(frames / peaks * _WINDOW, FFT_SIZE, norm="ortho")  # the default norm works in float64
+    power = spectra.real**2 + spectra.imag**2 + 1e-20
     bands = power @ filters
     shape = np.log10(bands / bands.max(axis=1, keepdims=True) + 10 ** (-_RANGE_DB / 10))
-    autocorrelation = np.fft.irfft(np.sqrt(power))  # the root keeps one strong line from looking like a pitch
+    autocorrelation = np.fft.irfft(
+        np.sqrt(power).astype(np.complex64)
+    )  # the root keeps one strong line from looking like a pitch
     periodicity = 4 * autocorrelation[:, _PITCH_LAGS].max(axis=1) / autocorrelation[:, 0]
 
     levels = levels_db(frames)
