@@ -22,6 +22,7 @@ import soxr
 import earbone
 import earbone_trainer
 from earbone.predictor import Predictor
+from earbone_trainer.augmentation.generated import rms
 from sounds import MODEL_RATE, read, rows_of
 
 PAIRS = [("neutral", "sadness"), ("happiness", "anger")]
@@ -29,10 +30,6 @@ STEADY = {"rain", "helicopter", "sea_waves"}
 SPEED_OF_SOUND = 343
 
 Condition = Callable[[np.ndarray, np.random.Generator], np.ndarray]
-
-
-def rms(samples: np.ndarray) -> float:
-    return float(np.sqrt(np.mean(np.square(samples))))
 
 
 class Conditions:

@@ -75,7 +75,7 @@ def _with_context(embedder: Embedder, clip: Clip) -> Embeddings | None:
     step = grid.step_s * clip.sample_rate
     steps_before = min(math.ceil(context.before_s / grid.step_s), clip.first_frame // step)
     start = clip.first_frame - steps_before * step
-    end = min(clip.first_frame + clip.frames + context.after_s * clip.sample_rate, clip.audio.frames)
+    end = min(clip.end_frame + context.after_s * clip.sample_rate, clip.audio.frames)
     pieces = (clip.audio.read(first, min(BLOCK_SAMPLES, end - first)) for first in range(start, end, BLOCK_SAMPLES))
     embeddings = embed_pieces(embedder, pieces)
     if embeddings is None:
