@@ -121,12 +121,10 @@ def trimmed(samples: Floats, length: int) -> Floats:
     return samples[min(start, len(samples) - length) :][:length]
 
 
-def whitened(samples: Floats, steady: Floats) -> Floats:
-    """With a background of `steady` magnitudes made flat, to a depth of 50 dB."""
-    size = scipy.fft.next_fast_len(len(samples), real=True)
-    gains = 1 / (steady / (steady[4:].max() + 1e-20) + 0.003)
-    response = np.interp(np.linspace(0, 1, size // 2 + 1), np.linspace(0, 1, len(gains)), gains)
-    return filtered(samples, response.astype(np.float32), size)
+def tilted(rng: Generator, samples: Floats) -> Floats:
+    """With less bass, by up to 6 dB an octave."""
+    differences = samples[1:] - np.float32(rng.uniform(0, 1) ** 0.5) * samples[:-1]
+    return np.pad(differences, (1, 0))
 
 
 def extended(rng: Generator, samples: Floats, steady: Floats, length: int) -> Floats:

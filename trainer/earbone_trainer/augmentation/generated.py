@@ -2,6 +2,7 @@
 
 import numpy as np
 import scipy.fft
+import scipy.interpolate
 import scipy.signal
 from numpy.random import Generator
 
@@ -25,8 +26,9 @@ def smooth_curve(rng: Generator, length: int, knots: int) -> Floats:
 def shaped_noise(rng: Generator, magnitudes: Floats, length: int) -> Floats:
     """Steady noise of unit power, with these magnitudes from 0 Hz to half the sample rate."""
     bins = length // 2 + 1
-    shape = np.interp(np.linspace(0, 1, bins), np.linspace(0, 1, len(magnitudes)), magnitudes)
-    spectrum = rng.standard_normal(2 * bins, np.float32).view(np.complex64) * shape.astype(np.float32)
+    shape = magnitudes.astype(np.float32).repeat(np.diff(np.linspace(0, bins, len(magnitudes) + 1, dtype=int)))
+    lines = rng.random(2 * bins, np.float32) - np.float32(0.5)  # quicker than normal draws, and their sum is normal
+    spectrum = lines.view(np.complex64) * shape
     noise: Floats = scipy.fft.irfft(spectrum, length)
     return noise / rms(noise)
 
@@ -108,6 +110,20 @@ def _voices(rng: Generator, length: int, sample_rate: int) -> Floats:
     return sound
 
 
+def _glides(rng: Generator, length: int, sample_rate: int) -> Floats:
+    """Hinges, ropes, pumps and sirens: a note that wanders, once or over and over."""
+    span = min(length, int(log_uniform(rng, 0.15, 3) * sample_rate))
+    bends = scipy.interpolate.make_interp_spline(np.linspace(0, 1, 5), rng.normal(size=5), k=rng.choice([1, 3]))
+    course = bends(np.linspace(0, rng.uniform(0.3, 1), span)) * log_uniform(rng, 0.03, 0.3)
+    course += smooth_curve(rng, span, rng.integers(10, 80).item()) * log_uniform(rng, 0.001, 0.04)
+    pitch = (log_uniform(rng, 200, 2500) * np.exp(course)).clip(max=sample_rate / 2.05).astype(np.float32)
+    note = harmonics(pitch, _timbre(rng, rng.choice([2, 4, 8, 20])), sample_rate)
+    note *= scipy.signal.windows.tukey(span, rng.uniform(0.05, 1))
+    pause = np.zeros(int(log_uniform(rng, 0.1, 10) * sample_rate))
+    repeated: Floats = np.resize(np.r_[note, pause], length)
+    return np.pad(repeated, (int(rng.integers(length - span + 1)), 0))[:length]
+
+
 def _timbre(rng: Generator, partials: int) -> Floats:
     slope = np.arange(1, partials + 1) ** rng.uniform(-1.5, 0)
     return np.asarray(slope * rng.lognormal(sigma=0.7, size=partials), np.float32)
@@ -115,7 +131,7 @@ def _timbre(rng: Generator, partials: int) -> Floats:
 
 def nuisance(rng: Generator, length: int, sample_rate: int) -> Floats:
     """One of the sounds that commonly set a detector off, at unit power."""
-    kinds = [_machine_tones, _pings, _knocks, _gusts, _voices]
+    kinds = [_machine_tones, _pings, _knocks, _gusts, _voices, _glides, _glides]
     sound = kinds[rng.integers(len(kinds))](rng, length, sample_rate).astype(np.float32)
     return sound / rms(sound)
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from earbone.grid import Grid
 from earbone.parts import Floats
 from earbone.target import Target
-from earbone_trainer.augmentation import effects, generated
+from earbone_trainer.augmentation import burial, effects, generated
 from earbone_trainer.augmentation.generated import log_uniform
 from earbone_trainer.corpus.clips import Clip, by_class
 from earbone_trainer.recipes.augmentation import Augmentation
@@ -24,7 +24,9 @@ Focus = dict[str, Floats]
 _NEGATIVE = 0  # the first pool, where a target has a negative class
 _PAPER_MIX_WEIGHT = 0.5
 _NOISE_SNR_DB = (5, 35)
+_REAL_NOISE_SHARE = 0.7
 _TRIMMED_S = (0.5, 1.6)
+_TRIES_FOR_STEADY_NOISE = 12
 _BACKGROUND_S = 30  # the part of a clip that its background is measured on
 
 
@@ -81,6 +83,7 @@ class Sampler:
         self._nothing_present = np.zeros(target.outputs, np.float32)
         self._pools = [_Pool(members) for members in by_class(clips, target).values()] or [_Pool(clips)]
         self._background = lru_cache(2**16)(self._measure_background)
+        self._is_steady = lru_cache(2**16)(self._check_steady)
 
     def batch(self, seeds: NDArray[np.int64], channels: Sequence[int] | None = None) -> tuple[Floats, Floats]:
         """An example for each seed: audio (examples, seconds, samples), and targets (examples, outputs).
@@ -99,18 +102,17 @@ class Sampler:
     def augmented(self, clip: Clip, seed: Sequence[int]) -> list[Floats]:
         """A window's worth of this clip, as one piece (1, samples). No other clip is mixed in."""
         rng = _Draw(seed, None)
-        example = self._excerpt(rng, clip, extend=rng.happens(self._chances.extend), whiten=False)
+        example = self._excerpt(rng, clip, extend=rng.happens(self._chances.extend))
         return [self._degraded(rng, example.samples)[None].astype(np.float32)]
 
     def _draw(self, rng: _Draw) -> _Example:
         chances = self._chances
         pool = int(rng.integers(len(self._pools)))
-        bury = rng.happens(chances.bury)
         example = self._generated_negative(rng) if pool == _NEGATIVE else None
         if example is None:
             clip = self._pools[pool].pick(rng)
-            example = self._excerpt(rng, clip, extend=rng.happens(chances.extend), whiten=bury)
-        samples, target = self._mixed(rng, example, pool, bury=bury)
+            example = self._excerpt(rng, clip, extend=rng.happens(chances.extend))
+        samples, target = self._mixed(rng, example, pool)
         return _Example(self._degraded(rng, samples), target)
 
     def _degraded(self, rng: _Draw, samples: Floats) -> Floats:
@@ -142,26 +144,38 @@ class Sampler:
             return _Example(samples, self._nothing_present)
         return None
 
-    def _mixed(self, rng: _Draw, example: _Example, pool: int, *, bury: bool) -> _Example:
+    def _mixed(self, rng: _Draw, example: _Example, pool: int) -> _Example:
         chances = self._chances
 
         def other(pool: int) -> _Example:
-            return self._excerpt(rng, self._pools[pool].pick(rng), extend=chances.extend > 0, whiten=bury)
+            return self._excerpt(rng, self._pools[pool].pick(rng), extend=chances.extend > 0)
 
         is_positive = pool != _NEGATIVE
         if is_positive and rng.happens(chances.mix_positive_positive):
             example = example.mixed_with(other(pool), rng.uniform(0, _PAPER_MIX_WEIGHT))
         if is_positive and rng.happens(chances.overlap):
             example = example.mixed_with(other(self._positive_pool(rng)), log_uniform(rng, 0.5, 2))
-        if bury:
-            if rng.happens(0.6):
-                noise = other(_NEGATIVE)
-            else:
-                noise = _Example(rng.standard_normal(len(example.samples), np.float32), self._nothing_present)
-            return example.mixed_with(noise, log_uniform(rng, 0.2, 1.5))
+        if rng.happens(chances.bury):
+            return example._replace(samples=self._buried(rng, example.samples))
         if rng.happens(chances.mix_positive_negative if is_positive else chances.mix_negative_negative):
             return example.mixed_with(other(_NEGATIVE), rng.uniform(0, _PAPER_MIX_WEIGHT))
         return example
+
+    def _buried(self, rng: _Draw, samples: Floats) -> Floats:
+        """In a whole window of noise, which is real if a steady negative can be found."""
+        noise = self._steady_negative(rng) if rng.happens(_REAL_NOISE_SHARE) else None
+        if noise is None:
+            noise = generated.coloured_noise(rng, self._length)
+        start = int(rng.integers(self._length - len(samples) + 1))
+        return burial.buried(samples, noise, start, rng.uniform(*self._chances.buried_prominence_db))
+
+    def _steady_negative(self, rng: _Draw) -> Floats | None:
+        for _ in range(_TRIES_FOR_STEADY_NOISE):
+            clip = self._pools[_NEGATIVE].pick(rng)
+            if self._is_steady(clip):
+                _, samples = self._cut(rng, clip, self._length)
+                return effects.tilted(rng, np.resize(samples, self._length))
+        return None
 
     def _recorded(self, rng: _Draw, samples: Floats) -> Floats:
         """As another recorder, place or editor would have left it."""
@@ -180,15 +194,13 @@ class Sampler:
             responses.append(effects.low_pass(rng, bins, rng.choice([0.5, rng.uniform(0.45, 1)])))
         return effects.filtered(samples, np.prod(responses, axis=0), self._length) if responses else samples
 
-    def _excerpt(self, rng: _Draw, clip: Clip, *, extend: bool, whiten: bool) -> _Example:
+    def _excerpt(self, rng: _Draw, clip: Clip, *, extend: bool) -> _Example:
         """A window's worth of one channel at a random speed, or less if the clip is short."""
         speed = rng.choice(self._chances.speeds)
         length = int(self._length * speed)
         channel, samples = self._cut(rng, clip, length)
         if extend and len(samples) < length:
             samples = effects.extended(rng, samples, self._background(clip, channel), length)
-        if whiten:
-            samples = effects.whitened(samples, self._background(clip, channel))
         return _Example(effects.at_speed(samples, speed)[: self._length], np.array(clip.target, np.float32))
 
     def _cut(self, rng: _Draw, clip: Clip, length: int) -> tuple[int, Floats]:
@@ -222,6 +234,12 @@ class Sampler:
 
     def _nuisance(self, rng: Generator) -> Floats:
         return generated.nuisance(rng, self._length, self._grid.sample_rate)
+
+    def _check_steady(self, clip: Clip) -> bool:
+        if clip.frames < self._length:
+            return False
+        start = clip.read(0, _BACKGROUND_S * clip.sample_rate)[list(clip.live_channels)]
+        return all(burial.is_steady(_sound_only(channel)) for channel in start)
 
     @staticmethod
     def _measure_background(clip: Clip, channel: int) -> Floats:

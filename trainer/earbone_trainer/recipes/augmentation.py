@@ -25,7 +25,9 @@ class Augmentation(Part):
     repeat: Chance = 0
     """A short clip is repeated, to any length up to a window's, so that its length says nothing."""
     bury: Chance = 0
-    """The background is whitened, and a negative or noise is added at about the same level."""
+    """It is made faint in a window of noise, mostly that of a steady negative."""
+    buried_prominence_db: tuple[float, float] = (2, 22)
+    """The range of how far the strongest parts of its spectrogram then rise above that noise."""
     denoise: Chance = 0
     equalise: Chance = 0
     reverberate: Chance = 0
