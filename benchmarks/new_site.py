@@ -230,7 +230,10 @@ def main(data: Path, settings: list[str], save: Path | None) -> None:
         about = load_about(ABOUT)
         about = about.model_copy(update={"trials": f"{about.trials}\n{figures}"})
         outcome = fit_bundle(recipe, corpus, about.terms, cache)
-        Store(save).add(outcome.manifest, model_card(outcome.manifest, about, outcome.fitted_on))
+        Store(save).add(
+            outcome.manifest,
+            model_card(outcome.manifest, about, outcome.fitted_on, list(outcome.manifest.metrics.values())),
+        )
         print(f"\nSaved {save / 'orca' / outcome.manifest.version}")
 
 

@@ -7,6 +7,7 @@ import os
 import socket
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 from contextlib import contextmanager
@@ -158,9 +159,9 @@ def stream(client, query, chunks, **options):
         return messages
 
 
-def table(path):
+def table(path, separator=","):
     with open(path, newline="", encoding="utf-8") as file:
-        return list(csv.DictReader(file))
+        return list(csv.DictReader(file, delimiter=separator))
 
 
 @cache
@@ -181,3 +182,39 @@ def _squeak(rng):
     partials = sum(rng.lognormal(0, 0.4) * np.sin(n * phase) for n in range(1, 6))
     piece[5 * RATE :][: len(arch)] += 0.01 * arch**0.5 * partials
     return piece
+
+
+def sea(seconds, calls=(), seed=0):
+    """Noise, with the example's call of about 1.3 s at each of these times."""
+    call = np.diff(example()[1, 6 * RATE : int(7.5 * RATE)], 2)  # without the rumble
+    samples = noise(seconds, seed=seed)
+    for at_s in calls:
+        part = samples[round(at_s * RATE) :][: len(call)]
+        part += (0.03 / call.std() * call * np.hanning(len(call)) ** 0.2)[: len(part)]
+    return samples
+
+
+def save(path, samples, **options):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(written(samples, container=path.suffix[1:].upper(), **options))
+    return path
+
+
+def hls_segments(samples, seconds):
+    """The name, duration and bytes of each, as FFmpeg cuts AAC in MPEG-TS for an Orcasound node."""
+    with tempfile.TemporaryDirectory() as folder:
+        options = {"segment_time": str(seconds), "segment_list": f"{folder}/list.csv", "segment_format": "mpegts"}
+        with av.open(f"{folder}/live%03d.ts", "w", "segment", options=options) as output:
+            stream = output.add_stream("aac", 48_000, layout="mono")
+            frame = av.AudioFrame.from_ndarray(np.atleast_2d(samples), "fltp", "mono")
+            frame.sample_rate, frame.pts = RATE, 0
+            output.mux([*stream.encode(frame), *stream.encode(None)])
+        rows = csv.reader(Path(folder, "list.csv").read_text().splitlines())
+        return [(name, float(end) - float(start), Path(folder, name).read_bytes()) for name, start, end in rows]
+
+
+def playlist(segments, first=0, ended=False, query=""):
+    lines = ["#EXTM3U", f"#EXT-X-MEDIA-SEQUENCE:{first}", f"#EXT-X-TARGETDURATION:{round(segments[0][1])}"]
+    for name, seconds, _ in segments:
+        lines += [f"#EXTINF:{seconds:.6f},", name + query]
+    return "\n".join([*lines, "#EXT-X-ENDLIST" if ended else "", ""])

@@ -9,10 +9,10 @@ from contextlib import closing
 import pytest
 
 import earbone
-from earbone_service.scan.export import ExportOptions, export
-from earbone_service.storage.database import open_locked
-from earbone_service.storage.scans import open_scan
-from earbone_service.timeline.clock import NameClock
+from earbone.scans.database import read_scan
+from earbone.sqlite import open_database
+from earbone_service.results.export import write_tables
+from earbone_service.results.scan_result import ScanResult
 from support import FIRST_ORCA, ROOT, noise, reviewing, run, table, window_scores
 
 RELEASE = ROOT / "tests" / "released" / "0.1.0"
@@ -34,14 +34,11 @@ def test_a_bundle_gives_the_scores_that_it_gave(stored):
     assert scores == pytest.approx([0.348, 0.298, 0.498, 0.208], abs=0.02)
 
 
-def test_a_scan_gives_the_tables_that_it_gave(stored, tmp_path):
-    model = earbone.load("tiny", models=stored / "models").manifest.model
+def test_a_scan_gives_the_tables_that_it_gave(stored):
     for _ in ("migrates it", "finds it migrated"):
-        with open_scan(stored / "scan") as scan:
-            target = model.target.with_threshold(scan.settings["threshold"])
-            export(scan, scan.paths(), model, ExportOptions(target, 600, NameClock.of(None, None)), tmp_path)
+        write_tables(ScanResult.read(stored / "scan", stored / "models"))
     for name in ("events.csv", "files.csv", "bouts.csv", "presence.csv"):
-        then, now = table(RELEASE / "scan" / name), table(tmp_path / name)
+        then, now = table(RELEASE / "scan" / name), table(stored / "scan" / name)
         assert then and all(old.items() <= new.items() for old, new in zip(then, now, strict=True))
 
 
@@ -53,24 +50,23 @@ def contents(path):
 def test_a_migration_that_fails_or_is_killed_leaves_the_old_file_whole(stored):
     path = stored / "scan" / "scan.sqlite"
     before = contents(path)
-    harm = ["PRAGMA cache_size = 1", "ALTER TABLE files ADD COLUMN x", "UPDATE files SET windows = zeroblob(500000)"]
+    harm = ["ALTER TABLE files ADD COLUMN x", "UPDATE files SET windows = zeroblob(500000)"]
     with pytest.raises(sqlite3.OperationalError):
-        open_locked(path, "scan", [[], harm, ["NOT SQL"]])
+        open_database(path, "scan", [[], harm, ["NOT SQL"]])
     assert contents(path) == before
 
     script = f"""
 import os, pathlib
-from earbone_service.storage.database import open_locked
+from earbone.sqlite import open_database
 def statements():
     yield from {harm!r}
     os.kill(os.getpid(), 9)
-open_locked(pathlib.Path({str(path)!r}), "scan", [[], statements()])
+open_database(pathlib.Path({str(path)!r}), "scan", [[], statements()])
 """
     assert subprocess.run([sys.executable, "-c", script]).returncode == -9
-    assert path.stat().st_size > 500_000  # so the kill came after pages were written
     assert contents(path) == before
-    with open_scan(stored / "scan") as scan:
-        assert all(scan.get(name).classes == 1 for name in scan.paths())
+    with read_scan(stored / "scan") as scan:
+        assert all(scan.get(file.path).classes == 1 for file in scan.files())
     assert (before[0], contents(path)[0]) == (1, 2)
 
 

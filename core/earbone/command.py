@@ -1,5 +1,6 @@
 """What the `earbone` and `earbone-train` commands have in common."""
 
+import errno
 import sys
 from pathlib import Path
 from typing import Annotated, Any
@@ -57,6 +58,8 @@ class Command(typer.Typer):
         except EarboneError as error:
             sys.exit(f"Error: {error}")
         except OSError as error:
-            if not error.filename:
-                raise
-            sys.exit(f"Error: {error.filename}: {error.strerror}.")
+            if error.filename:
+                sys.exit(f"Error: {error.filename}: {error.strerror}.")
+            if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+                sys.exit(f"Error: {error.strerror}. Make room, and run the command again.")
+            raise

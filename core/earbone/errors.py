@@ -16,6 +16,9 @@ class EarboneError(Exception):
 class AudioError(EarboneError):
     """Audio that cannot be scored."""
 
+    duration_s = 0.0
+    """If it was read to its end."""
+
 
 class FormatError(AudioError):
     """A file that is not audio in a form that we read."""

@@ -19,8 +19,7 @@ app = Command("Score audio for orca activity, a cold or sleepiness.")
 app.add_typer(models_app, name="models")
 
 Windows = Annotated[bool, Option("--windows", help="Give each window's score too.")]
-BoutGap = Annotated[float, Option(min=0, metavar="SECONDS", help="Events this close together are one bout.")]
-_BOUT_GAP_S = 600
+_BOUT_HELP = "Events this close together are one bout."
 _FILES_HELP = "Audio files, folders of them, or - for standard input."
 PerCore = Annotated[int | None, Option(min=1, metavar="N", help="By default one for each core.")]
 
@@ -95,21 +94,41 @@ def scan(
     workers: PerCore = None,
     scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
     threshold: ThresholdOption = None,
-    bout_gap: BoutGap = _BOUT_GAP_S,
-    timezone: Annotated[str | None, Option(metavar="ZONE", help="Of times in file names that state none.")] = None,
+    bout_gap: Annotated[
+        float | None, Option(min=0, metavar="SECONDS", help=f"{_BOUT_HELP} By default 600, plus a duty cycle's pause.")
+    ] = None,
+    timezone: Annotated[str | None, Option(metavar="ZONE", help="Of recordings' times that state none.")] = None,
     time_pattern: Annotated[str | None, Option(metavar="PATTERN", help="Such as %Y-%m-%d_%H%M.")] = None,
     version: VersionOption = None,
     models: ModelsOption = DEFAULT_MODELS,
 ) -> None:
-    """Find the events in an archive. Only new and changed files are scored."""
+    """Find the events in an archive. Run again, it keeps its settings and scores only new and changed files."""
     from earbone.bundle.store import Store
+    from earbone.target import parse_threshold
     from earbone_service.scan import run
-    from earbone_service.scan.export import ExportOptions
-    from earbone_service.timeline.clock import NameClock
 
-    predictor = _load(task, version, models, threshold)
-    options = ExportOptions(predictor.require_events(), bout_gap, NameClock.of(time_pattern, timezone))
-    run.scan(predictor.manifest, Store(models), source, out, options, workers or usable_cores(), scheduler)
+    choices = run.Choices(version, parse_threshold(threshold), bout_gap, timezone, time_pattern)
+    if not run.scan(task, source, out, choices, Store(models), workers or usable_cores(), scheduler):
+        raise Exit(1)
+
+
+@app.command()
+def report(
+    folders: Annotated[list[Path], Argument(metavar="SCAN_DIR...", help="One for each site.")],
+    out: Annotated[Path, Option(metavar="REPORT.html", help="Its CSV tables are written beside it.")],
+    timezone: Annotated[
+        list[str] | None,
+        Option(metavar="[SITE=]ZONE", help="For days and hours. By default the scan's --timezone, or else UTC."),
+    ] = None,
+    position: Annotated[
+        list[str] | None, Option(metavar="[SITE=]LAT,LON", help="In degrees north and east, for sunrise and sunset.")
+    ] = None,
+    models: ModelsOption = DEFAULT_MODELS,
+) -> None:
+    """Write a season's report: effort, presence by day and by hour, encounters, and what the review found."""
+    from earbone_service.report.run import write_report
+
+    write_report(folders, out, timezone or [], position or [], models)
 
 
 @app.command()
@@ -135,7 +154,7 @@ def listen(
     ] = None,
     clips: Annotated[Path | None, Option(metavar="DIR", help="Save each event's audio here.")] = None,
     threshold: ThresholdOption = None,
-    bout_gap: BoutGap = _BOUT_GAP_S,
+    bout_gap: Annotated[float, Option(min=0, metavar="SECONDS", help=_BOUT_HELP)] = 600,
     dead_after: Annotated[float, Option(min=1, metavar="SECONDS", help="Without sound, the stream is dead.")] = 30,
     windows: Windows = False,
     rate: Annotated[int | None, Option(min=1, metavar="HZ", help="Standard input is raw 16-bit samples.")] = None,

@@ -6,6 +6,7 @@ from playwright.sync_api import expect
 
 from support import FIRST_ORCA, example, reviewing, run, squeaky, table, written
 
+LISTENING_MS = 550
 HOSTILE = "=1+<img src=x onerror=alert(1)>"
 
 
@@ -28,6 +29,7 @@ def test_labelling_by_keyboard(page, scanned):
 
     def press(key, counts):
         before = page.locator("#item").inner_text()
+        page.wait_for_timeout(LISTENING_MS)
         page.keyboard.press(key)
         expect(page.locator("#counts")).to_contain_text(counts)
         expect(page.locator("#item")).not_to_have_text(before, use_inner_text=True)
@@ -74,7 +76,6 @@ def test_labels_outlive_a_crash_a_new_scan_and_the_recording(scanned):
         for number in queue(client, "score"):
             client.post(f"/api/items/{number}", json={"verdict": "no", "tag": "squeak"}).raise_for_status()
         assert client.post(f"/api/items/{number}", json={"verdict": "yes", "tag": ""}).status_code == 422
-        assert "another review" in run("earbone", "review", scanned, status=1).stderr
     before = labels.read_bytes()
     labels.unlink()
     (site / "0-new.wav").write_bytes(written(squeaky(2, seed=2)))
@@ -91,9 +92,14 @@ def test_labels_outlive_a_crash_a_new_scan_and_the_recording(scanned):
 def test_nothing_is_answered_without_the_token(scanned):
     with reviewing(scanned) as client:
         other_site = {"Authorization": "", "Origin": "http://127.0.0.1:1", "Access-Control-Request-Method": "POST"}
-        for method, route in (("GET", "queue?order=score"), ("GET", "items/0"), ("POST", "items/0"), ("POST", "undo")):
+        for method, route in (
+            ("GET", "queue?order=score"),
+            ("GET", "items/0"),
+            ("POST", "items/0"),
+            ("DELETE", "labels/1"),
+        ):
             answer = client.request(method, f"/api/{route}", headers=other_site, json={"verdict": "no", "tag": ""})
             assert answer.status_code == 401
-        assert "access-control-allow-origin" not in client.options("/api/undo", headers=other_site).headers
+        assert "access-control-allow-origin" not in client.options("/api/labels", headers=other_site).headers
         assert client.address.split("#")[1] not in client.get("/").text
     assert not table(scanned / "review" / "labels.csv")

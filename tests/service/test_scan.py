@@ -1,22 +1,34 @@
+import csv
 import os
+import resource
 import shutil
 import socket
 import subprocess
 from contextlib import ExitStack, closing, contextmanager
-from datetime import datetime
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import Image
 
-from earbone import ParameterError
-from earbone_service.archive import Recording, list_recordings
-from earbone_service.scan.pools import Processes, scan_all
-from earbone_service.scan.worker import Job
-from earbone_service.storage.scans import open_scan
-from earbone_service.timeline.clock import NameClock
-from support import EXAMPLE, RATE, eventually, example, executable, free_port, noise, run, table, window_scores, written
+from earbone.scans.database import read_scan, write_scan
+from earbone_service.archive.listing import list_recordings
+from earbone_service.scan.pools import Processes, run_all
+from support import (
+    EXAMPLE,
+    RATE,
+    eventually,
+    example,
+    executable,
+    free_port,
+    noise,
+    reviewing,
+    run,
+    table,
+    window_scores,
+    written,
+)
 
 
 def scan(source, out, *options, status=0, **settings):
@@ -73,7 +85,7 @@ def test_a_scan_gives_every_table(archive, tmp_path, orca):
     assert len((out / "events.selections.txt").read_text().splitlines()) == 4
     assert Image.open(out / "presence.png").size[0] > 500
 
-    with open_scan(out) as database:
+    with read_scan(out) as database:
         scores = database.get(first["file"])
     np.testing.assert_allclose(scores.windows["score"][:, 0], window_scores(expected), atol=1e-6)
     back_end, fusion = orca.manifest.model.subsystems["logmel-resnet-svm"].back_end, orca.manifest.model.fusion
@@ -90,7 +102,7 @@ def test_only_new_and_changed_files_are_scored_again(archive, tmp_path):
     shutil.copy(EXAMPLE, archive / "new.flac")
     (archive / "undated.wav").write_bytes(written(noise(5)))
     (archive / "may" / "A.20240501T060500Z.FLAC").unlink()
-    assert "of which 2 are new" in scan(archive, out).stderr
+    assert "of which 2 are new" in scan(archive, out, "--threshold=0.7").stderr
     assert [Path(row["file"]).name for row in table(out / "events.csv")] == ["A.20240501T055950Z.flac", "new.flac"]
 
 
@@ -103,7 +115,7 @@ def test_results_are_never_mixed_or_overwritten(archive, tmp_path, store, add_ve
         "version"
         in scan(archive / "*" / "*.flac", tmp_path / "out", "--version=v2", "--models", store.root, status=1).stderr
     )
-    with open_scan(tmp_path / "out"):
+    with write_scan(tmp_path / "out"):
         assert "another scan" in scan(archive / "*" / "*.flac", tmp_path / "out", status=1).stderr
     (tmp_path / "events.csv").write_text("mine")
     assert "would be replaced" in scan(archive, tmp_path, status=1).stderr
@@ -124,29 +136,17 @@ def test_a_killed_scan_resumes(many, tmp_path):
     out = tmp_path / "out"
     command = [executable("earbone"), "scan", "orca", many, "--out", out, "--workers=1"]
     with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
-        eventually(lambda: (out / "scan.sqlite").exists() and (out / "scan.sqlite").stat().st_size > 40_000)
+        eventually(lambda: (out / "scan.sqlite").exists() and (out / "scan.sqlite").stat().st_size > 80_000)
         process.kill()
     left = int(scan(many, out).stderr.split("of which ")[1].split()[0])
     assert left < 80
     assert_all_there_once(out)
 
 
-def test_a_file_that_kills_its_worker_is_recorded_and_the_rest_are_scored(orca, tmp_path, monkeypatch):
-    (tmp_path / "poisoned.py").write_text(
-        "import os\nfrom earbone_service.scan.worker import scan_file\n"
-        "def scan(job, path): return os.kill(os.getpid(), 9) if path == 'poison' else scan_file(job, path)"
-    )
-    monkeypatch.syspath_prepend(tmp_path)
-    monkeypatch.setattr("earbone_service.scan.pools.scan_file", __import__("poisoned").scan)
-    recordings = [
-        Recording(path, 0, str(index)) for index, path in enumerate([str(EXAMPLE), "poison", *[str(EXAMPLE)] * 10])
-    ]
+def test_a_task_that_kills_its_worker_is_recorded_and_the_rest_are_done():
+    tasks = {number: partial(os._exit, 1) if number == 1 else partial(abs, -number) for number in range(12)}
     with closing(Processes(2)) as pool:
-        results = list(scan_all(pool, Job("orca", orca.manifest.version, tmp_path, {"orca": 0.8}), recordings))
-    assert sorted(int(recording.stamp) for recording, _ in results) == list(range(12))
-    assert [(recording.path, scores.notices[0].code) for recording, scores in results if scores.status != "ok"] == [
-        ("poison", "worker_died")
-    ]
+        assert dict(run_all(pool, tasks, "died")) == {number: number for number in range(12)} | {1: "died"}
 
 
 @contextmanager
@@ -184,7 +184,7 @@ def test_a_dask_cluster_that_loses_a_worker(many, tmp_path):
         process = stack.enter_context(
             background(executable("earbone"), "scan", "orca", many, "--out", out, "--scheduler", address)
         )
-        eventually(lambda: (out / "scan.sqlite").exists() and (out / "scan.sqlite").stat().st_size > 40_000)
+        eventually(lambda: (out / "scan.sqlite").exists() and (out / "scan.sqlite").stat().st_size > 80_000)
         doomed.kill()
         assert process.wait(120) == 0
     assert_all_there_once(out)
@@ -208,6 +208,7 @@ def test_an_s3_bucket(archive, tmp_path):
         bucket.put(str(archive), "hydrophones/site", recursive=True)
         scan("s3://hydrophones/site", tmp_path / "remote", env=environment)
         assert "of which 1 are new" in scan("s3://hydrophones/site/", tmp_path / "remote", env=environment).stderr
+        assert "in 2 files" in scan("s3://hydrophones/site/m*", tmp_path / "globbed", env=environment).stdout
     scan(archive, tmp_path / "local")
     for name in ("events.csv", "files.csv"):
         assert (tmp_path / "remote" / name).read_text().replace("s3://hydrophones/site", str(archive)) == (
@@ -215,27 +216,59 @@ def test_an_s3_bucket(archive, tmp_path):
         ).read_text()
 
 
-@pytest.mark.parametrize(
-    ("name", "pattern", "zone", "expected"),
-    [
-        ("AMAR173.4.20190920T163858Z.wav", None, "Asia/Tokyo", "2019-09-20T16:38:58Z"),
-        ("SanctSound_CI01_03_20190904T064203Z.flac", None, None, "2019-09-04T06:42:03Z"),
-        ("ICLISTEN_20190904T064203.250Z.wav", None, None, "2019-09-04T06:42:03.25Z"),
-        ("a_20190904T064203-0700.wav", None, None, "2019-09-04T13:42:03Z"),
-        ("20240501_063000.WAV", None, "America/Vancouver", "2024-05-01T13:30:00Z"),
-        ("671117353.190904064203.wav", None, "UTC", "2019-09-04T06:42:03Z"),
-        ("x/2024/121/0630.wav", "%Y/%j/%H%M", "UTC", "2024-04-30T06:30:00Z"),
-        ("20240501_063000.WAV", None, None, "no zone"),
-        ("20241103_013000.WAV", None, "America/Vancouver", "clocks change"),
-        ("20241399_063000.WAV", None, "UTC", "no time"),
-    ],
-)
-def test_clock_times_in_file_names(name, pattern, zone, expected):
-    start = NameClock.of(pattern, zone).start(name)
-    assert start == datetime.fromisoformat(expected).timestamp() if expected.endswith("Z") else expected in start
+def test_a_rerun_keeps_its_settings_and_its_version(tmp_path, store, add_version):
+    (site := tmp_path / "site").mkdir()
+    shutil.copy(EXAMPLE, site / "0630_01.05.2024.flac")
+    out, models = tmp_path / "out", f"--models={store.root}"
+    scan(site, out, "--timezone=UTC-7", "--time-pattern=%H%M_%d.%m.%Y", "--threshold=0", models)
+    before = table(out / "events.csv")
+    add_version("v2")
+    store.use("orca", "v2")
+    assert "Going on with" in scan(site, out, models).stderr
+    assert table(out / "events.csv") == before and before[0]["start_utc"] == "2024-05-01T13:30:00.000Z"
+    scan(site, out, "--threshold=1", models)
+    assert [(row["hour_utc"][:13], row["events"]) for row in table(out / "presence.csv")] == [("2024-05-01T13", "0")]
 
 
-@pytest.mark.parametrize(("pattern", "zone"), [("%Y%q", None), ("%H%M", None), (None, "Pacific")])
-def test_a_bad_pattern_or_zone_is_refused(pattern, zone):
-    with pytest.raises(ParameterError):
-        NameClock.of(pattern, zone)
+def test_a_moved_archive_keeps_its_scores_and_labels_and_another_sites_does_not(tmp_path):
+    for site, samples in zip(("north", "south"), example()[::-1], strict=True):
+        (tmp_path / site).mkdir()
+        (tmp_path / site / "20240501_063000.wav").write_bytes(written(samples / 30))
+    out = tmp_path / "out"
+    scan(tmp_path / "north", out)
+    with reviewing(out) as client:
+        client.post("/api/items/0", json={"verdict": "yes", "tag": ""}).raise_for_status()
+    assert "cannot be mixed" in scan(tmp_path / "south", out, status=1).stderr
+    moved = shutil.copytree(tmp_path / "north", tmp_path / "disk" / "2", copy_function=shutil.copy)
+    assert "of which 0 are new" in scan(moved, out).stderr
+    assert [(Path(row["file"]).parent, row["verdict"]) for row in table(out / "events.csv")] == [(moved, "confirmed")]
+
+
+def test_odd_things_in_an_archive_are_named_and_stop_nothing(tmp_path, monkeypatch):
+    for name in ("a\rb.flac", "done.flac", "result/review/audio/heard.flac", "closed/c.flac"):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(EXAMPLE, tmp_path / name)
+    for name in ("done.sud", "left.sud", "result/review/review.sqlite"):
+        (tmp_path / name).touch()
+    os.mkfifo(tmp_path / "pipe.wav")
+    os.symlink("nowhere", os.fsencode(tmp_path) + b"/\xff.wav")
+    scan(".", "result", cwd=tmp_path)
+    with open(tmp_path / "result/files.csv", errors="replace", newline="") as file:
+        rows = {Path(row["file"]).name: row["status"] for row in csv.DictReader(file)}
+    failed = dict.fromkeys(["left.sud", "pipe.wav", "\ufffd.wav"], "failed")
+    assert rows == dict.fromkeys(["a\rb.flac", "done.flac", "c.flac"], "ok") | failed
+
+    listed = Path.iterdir  # no folder is closed to root, so its error is made here
+    monkeypatch.setattr(Path, "iterdir", lambda path: listed(path / "c.flac" if path.name == "closed" else path))
+    refused = {Path(one.path).name: one.refusal for one in list_recordings(str(tmp_path))}
+    assert "Cannot look into it" in refused["closed"].message and refused["done.flac"] is None
+
+
+def test_a_scan_that_scores_nothing_or_cannot_write_fails_with_its_cause(tmp_path):
+    (tmp_path / "bad.wav").write_text("no audio")
+    assert "0 ok, 0 partial, 1 failed" in scan(tmp_path / "bad.wav", tmp_path / "a", status=1).stdout
+    scan(EXAMPLE, tmp_path / "b")
+    before = (tmp_path / "b" / "events.csv").read_text()
+    no_room = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (100, 100))
+    assert "Error: " in scan(EXAMPLE, tmp_path / "b", "--threshold=0", status=1, preexec_fn=no_room).stderr
+    assert (tmp_path / "b" / "events.csv").read_text() == before

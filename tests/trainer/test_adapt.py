@@ -14,7 +14,7 @@ from earbone_trainer.adapting.embedded import embed_clips
 from earbone_trainer.adapting.refit import refit_fusion
 from earbone_trainer.cache import Cache
 from earbone_trainer.commands.adapt import adapt
-from earbone_trainer.corpus.cutting import load_clips
+from earbone_trainer.corpus.loading import clips_for
 from earbone_trainer.corpus.rows import CorpusSource, Row
 from support import EXAMPLE, FIRST_ORCA, RATE, noise, reviewing, run, squeaky, table, window_scores, written
 
@@ -78,7 +78,7 @@ def test_scan_review_adapt_compare_promote_and_roll_back(tmp_path, store):
 def test_a_stretch_of_a_file_is_heard_as_the_scorer_heard_it(tmp_path, orca, cache):
     (path := tmp_path / "a.wav").write_bytes(written(squeaky(4, seed=1)))
     model, rows = orca.manifest.model, [Row("row", path, "noise", start_s=23, end_s=29)]
-    [embedded] = embed_clips(model, load_clips(rows, model.target, model.embedder.grid, cache, []))
+    [embedded] = embed_clips(model, clips_for(model, rows, cache, []))
     expected = window_scores(orca.predict(path, windows=True))[23:27]
     assert model.target.scores(embedded.fused(model))[:, 0] == pytest.approx(expected, abs=1e-4)
 

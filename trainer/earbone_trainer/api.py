@@ -16,6 +16,7 @@ from earbone.errors import EarboneError, ParameterError
 from earbone_trainer.corpus.rows import CorpusSource
 
 if TYPE_CHECKING:
+    from earbone.target import Threshold
     from earbone_trainer.cache import Cache
     from earbone_trainer.commands.fit import StoredFit
     from earbone_trainer.evaluation.slices import Measurement
@@ -54,6 +55,8 @@ def evaluate(
     data: Location | CorpusSource,
     *,
     version: str | None = None,
+    threshold: Threshold | None = None,
+    scan: Location | None = None,
     settings: Sequence[str] = (),
     split: str | None = None,
     by: Sequence[str] = (),
@@ -69,17 +72,20 @@ def evaluate(
         from earbone.bundle.store import Store
         from earbone_trainer.commands import evaluate as command
 
-        return command.evaluate(
-            Store(models).load(task, version),
-            _source(data),
-            _listed(settings),
-            split,
-            _listed(by),
-            opened,
+        request = command.Request(
+            task=task,
+            version=version,
+            threshold=threshold,
+            source=_source(data),
+            settings=_listed(settings),
+            split=split,
+            by=_listed(by),
             sample_rate=sample_rate,
+            scan=_path(scan),
             report_file=_path(report),
             predictions_file=_path(predictions),
         )
+        return command.evaluate(request, Store(models), opened)
 
 
 def crossval(

@@ -7,7 +7,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from earbone.command import DEFAULT_MODELS, Command, ModelsOption, Task, VersionOption
+from earbone.command import DEFAULT_MODELS, Command, ModelsOption, Task, ThresholdOption, VersionOption
 from earbone.errors import EarboneError
 from earbone_trainer import api
 from earbone_trainer.corpus.rows import CorpusSource, Unmarked
@@ -94,11 +94,17 @@ def evaluate(
     by: By = None,
     settings: Merge = None,
     version: VersionOption = None,
+    threshold: ThresholdOption = None,
+    scan: Annotated[
+        Path | None, Option(metavar="DIR", help="Take annotated recordings' scores from this stored scan.")
+    ] = None,
     sample_rate: Annotated[
         int | None, Option(metavar="HZ", min=1000, max=384_000, help="Score as if recorded at this rate.")
     ] = None,
     report: Annotated[Path | None, Option(metavar="FILE", help="Write an HTML report.")] = None,
-    predictions: Annotated[Path | None, Option(metavar="FILE", help="Write each clip's prediction as CSV.")] = None,
+    predictions: Annotated[
+        Path | None, Option(metavar="FILE", help="Write each clip's prediction, or each call and false event, as CSV.")
+    ] = None,
     as_json: AsJson = False,
     audio: Audio = None,
     recordings: Recordings = CorpusSource.recordings,
@@ -110,10 +116,14 @@ def evaluate(
     cache_gib: CacheSize = api.DEFAULT_CACHE_GIB,
 ) -> None:
     """Measure a stored bundle on labelled audio."""
+    from earbone.target import parse_threshold
+
     measurement = api.evaluate(
         task,
         CorpusSource(data, audio, recordings, skip_unusable, label_column, unmarked),
         version=version,
+        threshold=parse_threshold(threshold),
+        scan=scan,
         settings=settings or [],
         split=split,
         by=by or [],
@@ -207,6 +217,7 @@ def adapt(
         float | None, Option(min=0, metavar="N", help="The budget on that audio. By default 1.")
     ] = None,
     version: VersionOption = None,
+    threshold: ThresholdOption = None,
     settings: Merge = None,
     audio: Audio = None,
     label_column: LabelColumn = None,
@@ -219,15 +230,18 @@ def adapt(
     """Make a new version of a bundle from your own labels. False alarms alone are enough."""
     if false_alarms_per_hour is not None and background is None:
         raise EarboneError("invalid_parameter", "A budget of false alarms needs audio to count them in: --background.")
+    if threshold and background:
+        raise EarboneError("invalid_parameter", "--threshold and --background both set the threshold. Give one.")
     with api.open_cache(cache_folder, cache_gib, "adapt") as cache:
         from earbone.bundle.store import Store
+        from earbone.target import parse_threshold
         from earbone_trainer.adapting.budget import Budget
         from earbone_trainer.commands.adapt import adapt
 
         per_hour = 1 if false_alarms_per_hour is None else false_alarms_per_hour
         budget = Budget.of(background, per_hour) if background else None
         source = CorpusSource(data, audio, skip_unusable=skip_unusable, label_column=label_column, unmarked=unmarked)
-        adapt(Store(models), task, version, source, settings or [], budget, cache)
+        adapt(Store(models), task, version, parse_threshold(threshold), source, settings or [], budget, cache)
 
 
 @app.command()

@@ -31,6 +31,11 @@ def skip_or_refuse(unusable: list[str], conflicts: list[str], *, skip: bool) -> 
         say("\n  ".join([f"Leaving out {len(unusable)} rows:", *_folded(unusable)]))
 
 
+def without_skipped(count: int) -> str:
+    """For the title of figures, which skipping may have improved."""
+    return f", without {count} unusable rows of the data" if count else ""
+
+
 def _folded(problems: list[str]) -> list[str]:
     """A fault that repeats is said once, with its first places and a count of the rest."""
     places_by_fault = defaultdict(list)

@@ -35,6 +35,10 @@ class Block:
         """Audio that was lost or skipped. It takes no memory."""
         return cls(np.broadcast_to(np.float32(np.nan), (channels, frames)), sample_rate, is_gap=True)
 
+    def gap_of(self, duration_s: float) -> "Block":
+        """A gap in this block's form."""
+        return self.gap(len(self.samples), round(duration_s * self.sample_rate), self.sample_rate)
+
     @property
     def form(self) -> tuple[int, int]:
         """Its sample rate and its count of channels, either of which may change midway through a stream."""

@@ -129,6 +129,11 @@ class Health:
 
     def refusal(self) -> AudioError:
         """Why no window could be scored."""
+        error = self._cause()
+        error.duration_s = self.duration_s
+        return error
+
+    def _cause(self) -> AudioError:
         if self.duration_s < SHORTEST_S:
             cause = f"The audio lasts {self.duration_s:.3f} s; the shortest that can be scored is {SHORTEST_S} s."
             return AudioError("too_short", f"{cause} Check that the file is whole, or send a longer clip.")

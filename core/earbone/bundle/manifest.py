@@ -18,7 +18,7 @@ Name = Annotated[str, Field(pattern=NAME_PATTERN)]
 
 class Metric(Part):
     value: float
-    low: float | None = Field(None, description="The 95% interval, from resampling groups.")
+    low: float | None = Field(None, description="The 95% interval. Null if the groups are too few for one.")
     high: float | None = None
 
 
@@ -28,6 +28,8 @@ class Evaluation(Part):
     description: str
     clips: int
     groups: int
+    thresholds: dict[str, list[float]] = {}
+    """Those that each class's fused score was judged at. In cross-validation, each fold has its own."""
     fused: dict[str, Metric]
     subsystems: dict[str, dict[str, Metric]]
     classes: dict[str, dict[str, Metric]] = {}
@@ -40,6 +42,8 @@ class Training(Part):
     data_digest: str
     clip_digests: Array
     """Of every clip that the model was fitted or tuned on, so that an evaluation can tell."""
+    recording_digests: Array | None = None
+    """Of the files that those clips were cut from."""
     synthetic: bool
     earbone_version: str
 

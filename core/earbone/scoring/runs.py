@@ -27,6 +27,10 @@ class Run:
     end_s: float
     """Where the audio ends in the stream."""
 
+    @property
+    def audio_start_s(self) -> int:
+        return self.start_s - self.windows.first_s
+
     def window_times_s(self) -> tuple[Doubles, Doubles]:
         """Each window's start and end."""
         start_s = self.start_s + self.windows.step_s * np.arange(self.windows.count, dtype=np.float64)

@@ -24,6 +24,18 @@ class ScoredWindows:
     fused: Floats
     embeddings: dict[int, Floats]
     """For each live channel, the main encoder's (windows, dimensions)."""
+    run: Run
+
+    def select(self, windows: NDArray[np.bool_] | slice) -> "ScoredWindows":
+        return ScoredWindows(
+            start_s=self.start_s[windows],
+            end_s=self.end_s[windows],
+            analysed_s=self.analysed_s[:, windows],
+            subsystems={name: outputs[:, windows] for name, outputs in self.subsystems.items()},
+            fused=self.fused[:, windows],
+            embeddings={channel: rows[windows] for channel, rows in self.embeddings.items()},
+            run=self.run,
+        )
 
     def track(self, target: Target) -> Track:
         """For a task with events: each class on its best channel."""
@@ -40,4 +52,4 @@ def score_run(model: Model, run: Run) -> ScoredWindows:
     analysed_s[np.isnan(fused).any(axis=-1)] = 0
     for outputs in (fused, *subsystems.values()):
         outputs[analysed_s == 0] = np.nan
-    return ScoredWindows(*run.window_times_s(), analysed_s, subsystems, fused, embeddings)
+    return ScoredWindows(*run.window_times_s(), analysed_s, subsystems, fused, embeddings, run)

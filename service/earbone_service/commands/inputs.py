@@ -11,8 +11,8 @@ from typing import BinaryIO
 from earbone.errors import DataError, ParameterError
 from earbone.spans import SpanColumns
 from earbone.spreadsheet import column_key, find_file, read_table
-from earbone_service.archive import list_recordings
-from earbone_service.formats.writer import printable
+from earbone_service.archive.listing import audio_files_in
+from earbone_service.formats.names import printable
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ def warn(file: str, message: str) -> None:
 
 
 def _files_at(place: str) -> list[str]:
-    return [recording.path for recording in list_recordings(place)] if Path(place).is_dir() else [place]
+    return audio_files_in(place) if Path(place).is_dir() else [place]
 
 
 class _Names:

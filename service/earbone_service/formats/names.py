@@ -9,3 +9,8 @@ class Format(StrEnum):
     CSV = "csv"
     RAVEN = "raven"
     AUDACITY = "audacity"
+
+
+def printable(text: str) -> str:
+    """On one line, with nothing that a terminal would obey."""
+    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)

@@ -1,31 +1,14 @@
 """Results as a table to read, CSV, Raven selection tables and Audacity labels."""
 
-import csv
-import io
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
-from earbone.cells import file_cell, label_cell
+from earbone.cells import csv_text, file_cell, label_cell
 from earbone.errors import AudioError, ParameterError
 from earbone.model import Model
-from earbone.result import AudioSummary, Event, Result, WindowScore
+from earbone.result import Event, Result, WindowScore
 from earbone.target import MultiLabel
-from earbone_service.formats.names import Format
-
-_RAVEN_COLUMNS = (
-    *("Selection", "View", "Channel", "Begin Time (s)", "End Time (s)", "Low Freq (Hz)", "High Freq (Hz)"),
-    *("Begin Path", "File Offset (s)", "Annotation", "Score"),
-)
-
-
-def printable(text: str) -> str:
-    """On one line, with nothing that a terminal would obey."""
-    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
-
-
-def _lines(rows: Iterable[Sequence[object]], separator: str = ",") -> str:
-    text = io.StringIO()
-    csv.writer(text, delimiter=separator, lineterminator="\n").writerows(rows)
-    return text.getvalue()
+from earbone_service.formats.names import Format, printable
+from earbone_service.formats.raven import RAVEN_COLUMNS, Selections
 
 
 class Writer:
@@ -40,37 +23,37 @@ class Writer:
         self._has_events = model.event_target is not None
         self._window_classes = model.target.labels if isinstance(model.target, MultiLabel) else ()
         self._model_rate = model.embedder.grid.sample_rate
-        self._selections = 0
-        self._elapsed_s = 0.0
+        self._selections = Selections()
         if form in (Format.RAVEN, Format.AUDACITY) and (windows or not self._has_events):
             cause = "it cannot hold windows" if windows else "this task scores whole clips"
             raise ParameterError("invalid_parameter", f"The {form} format lists events, and {cause}. Use csv or json.")
 
     def header(self) -> str:
         if self._form == Format.RAVEN:
-            return _lines([_RAVEN_COLUMNS], "\t")
+            return csv_text([RAVEN_COLUMNS], "\t")
         if self._form == Format.CSV:
             ours = ["file", *self._csv_columns()]
             taken = {*ours, *self._study_columns}
             theirs = [_unused_name(name, taken) if name in ours else name for name in self._study_columns]
-            return _lines([[*ours, *map(label_cell, theirs)]])
+            return csv_text([[*ours, *map(label_cell, theirs)]])
         return ""
 
     def write(self, file: str, result: Result, study_cells: Sequence[str] = ()) -> str:
         if self._form == Format.CSV:
-            return _lines([file_cell(file), *row, *map(label_cell, study_cells)] for row in self._csv_rows(result))
+            return csv_text([file_cell(file), *row, *map(label_cell, study_cells)] for row in self._csv_rows(result))
         if self._form == Format.RAVEN:
-            return self.raven_rows(file, result.events, result.audio)
+            return csv_text(self._raven_rows(file, result), "\t")
         if self._form == Format.AUDACITY:
-            return _lines(map(_audacity_row, result.events), "\t")
+            return csv_text(map(_audacity_row, result.events), "\t")
         return _table(file, result)
 
     def write_refusal(self, file: str, error: AudioError, study_cells: Sequence[str]) -> str:
         """Where each file has one row, a file that was refused has its row too."""
+        self._selections.pass_file(error.duration_s)
         if self._form != Format.CSV or self._windows or self._has_events:
             return ""
         blanks = [None] * (len(self._csv_columns()) - 1)
-        return _lines([[file_cell(file), *blanks, error.code, *map(label_cell, study_cells)]])
+        return csv_text([[file_cell(file), *blanks, error.code, *map(label_cell, study_cells)]])
 
     def _csv_columns(self) -> list[str]:
         if self._windows:
@@ -94,17 +77,14 @@ class Writer:
         probabilities = window.probabilities or {}
         return [window.start_s, window.end_s, window.score, *map(probabilities.get, self._window_classes)]
 
-    def raven_rows(self, file: str, events: Sequence[Event], audio: AudioSummary) -> str:
-        """Begin and End run on across files, as Raven expects. File Offset is the place in a file."""
-        top_hz = min(audio.sample_rate, self._model_rate) / 2
-        rows = []
-        for event in events:
-            self._selections += 1
-            span = [round(self._elapsed_s + time_s, 3) for time_s in (event.start_s, event.end_s)]
-            box = [self._selections, "Spectrogram 1", event.channel, *span, 0.0, top_hz]
-            rows.append([*box, file_cell(printable(file)), event.start_s, label_cell(event.label), event.score])
-        self._elapsed_s += audio.duration_s
-        return _lines(rows, "\t")
+    def _raven_rows(self, file: str, result: Result) -> list[list[object]]:
+        band_hz = (0.0, min(result.audio.sample_rate, self._model_rate) / 2)
+        rows = [
+            self._selections.row((e.start_s, e.end_s), band_hz, e.channel, file, e.start_s, e.label, e.score)
+            for e in result.events
+        ]
+        self._selections.pass_file(result.audio.duration_s)
+        return rows
 
 
 def _unused_name(name: str, taken: Collection[str]) -> str:

@@ -8,7 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from earbone.result import Result
-from earbone_service.formats.writer import headline, printable
+from earbone_service.formats.names import printable
+from earbone_service.formats.writer import headline
 from earbone_service.pages.spectrogram import SpectrogramImage, peaks
 from earbone_service.pages.view import View
 

@@ -3,24 +3,29 @@
 import io
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import soundfile
 
-from earbone.audio.blocks import Block, blocks_between
+from earbone.audio.blocks import Block
 from earbone.audio.check import check
-from earbone.audio.decode import decode
 from earbone.audio.health import Health
 from earbone.audio.resample import resample
 from earbone.errors import AudioError
 from earbone.model import Embedder
-from earbone.parts import Context
+from earbone.parts import Context, Floats
+from earbone.predictor import Predictor
 from earbone.result import Notice
-from earbone_service.archive import opened
+from earbone_service.archive.audio import audio_running_on
+from earbone_service.archive.headers import read_header
+from earbone_service.archive.playlists import is_playlist
 from earbone_service.pages.spectrogram import Spectrogram, SpectrogramImage
+from earbone_service.results.scan_result import ScanResult
 from earbone_service.storage.reviews import Item
 
 _LEAST_AROUND = Context(2, 2)
+_SCORE_SLACK = 0.25
 
 
 @dataclass(frozen=True)
@@ -32,22 +37,48 @@ class Excerpt:
     spectrogram: SpectrogramImage
 
 
-def excerpt_of(item: Item, embedder: Embedder) -> Excerpt:
-    around = Context.widest([_LEAST_AROUND, embedder.context or _LEAST_AROUND])
-    rate = embedder.grid.sample_rate
+def context_of(embedder: Embedder) -> Context:
+    return Context.widest([_LEAST_AROUND, embedder.context or _LEAST_AROUND])
+
+
+def excerpt_of(item: Item, result: ScanResult) -> Excerpt:
+    around = context_of(result.manifest.model.embedder)
+    rate = result.grid.sample_rate
     start_s = max(0, item.start_s - around.before_s)
-    with opened(item.path) as source:
-        blocks = blocks_between(decode(source, skip_s=start_s), start_s, item.end_s + around.after_s)
-        pieces = list(resample(check(_one_channel(blocks, item.channel), Health()), rate))
+    file = result.survey.files.get(item.path)
+    blocks = audio_running_on(item.path, file.following if file else None, start_s, item.end_s + around.after_s)
+    pieces = list(resample(check(_one_channel(blocks, item.channel), Health()), rate))
     samples = np.concatenate([np.empty((1, 0), np.float32), *pieces], axis=1)
-    if start_s + samples.shape[1] / rate < item.end_s - 0.05 or np.isnan(samples).all():
+    is_whole = start_s + samples.shape[1] / rate >= item.end_s - 1 and not np.isnan(samples).all()
+    if not is_whole or _is_other_audio(item, samples, result):
         raise AudioError("changed_file", f"{item.path} has changed since it was scanned. Scan it again.")
     samples *= 0.7 / np.nanmax(np.abs(samples))
-    spectrogram = Spectrogram(rate)
-    spectrogram.add(samples)
     flac = io.BytesIO()
     soundfile.write(flac, np.nan_to_num(samples[0]), rate, "PCM_24", format="FLAC")
-    return Excerpt(start_s, flac.getvalue(), spectrogram.image())
+    return Excerpt(start_s, flac.getvalue(), _image(samples, rate))
+
+
+def stored_excerpt(path: Path, start_s: float) -> Excerpt:
+    flac = path.read_bytes()
+    samples, rate = soundfile.read(io.BytesIO(flac), dtype="float32")
+    return Excerpt(start_s, flac, _image(samples[None], rate))
+
+
+def _image(samples: Floats, rate: int) -> SpectrogramImage:
+    spectrogram = Spectrogram(rate)
+    spectrogram.add(samples)
+    return spectrogram.image()
+
+
+def _is_other_audio(item: Item, samples: Floats, result: ScanResult) -> bool:
+    """With no digest to go by, an event must still score about as it did. A playlist may have grown."""
+    if item.digest and not is_playlist(item.path):
+        return read_header(item.path).digest != item.digest
+    if not item.flagged or result.manifest.model.embedder.channels > 1:
+        return False
+    scored = Predictor(result.manifest).predict(samples, result.grid.sample_rate)
+    score = scored.probabilities[item.reviewed_class] if scored.probabilities else scored.score
+    return score < item.score - _SCORE_SLACK
 
 
 def _one_channel(blocks: Iterable[Block | Notice], channel: int) -> Iterator[Block]:

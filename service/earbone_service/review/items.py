@@ -1,25 +1,24 @@
-"""What there is to review in a scan, and the orders to take it in."""
+"""What there is to review in a scan: its events, and windows drawn at random from outside them."""
 
 import heapq
 import os
 import zlib
 from collections import Counter
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from dataclasses import dataclass
+from itertools import groupby
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from earbone.detection.events import find_events
 from earbone.detection.track import Track
-from earbone.grid import Grid
 from earbone.parts import Floats
-from earbone.result import Event
-from earbone.target import EventTarget
+from earbone.scans.database import read_scan
+from earbone_service.results.scan_result import ScanResult
 from earbone_service.storage.reviews import Item
-from earbone_service.storage.scans import ScanDatabase
-
-Order = Literal["score", "uncertainty", "likeness", "unflagged"]
+from earbone_service.timeline.survey import SurveyEvent, SurveyFile
 
 _LONGEST_S = 12  # of a longer event, only this much around its best window is shown and labelled
 _MOST_UNFLAGGED = 500
@@ -31,61 +30,39 @@ class _Drawn(NamedTuple):
     item: Item
 
 
-class Items:
-    """The events, and then windows drawn at random from outside each class's events."""
-
-    def __init__(self, scan: ScanDatabase, grid: Grid, target: EventTarget) -> None:
-        self.unflagged_windows = Counter[str]()
-        events: list[Item] = []
-        embeddings = []
-        drawn: list[_Drawn] = []
-        for path in scan.paths():
-            scores = scan.get(path)
-            if scores.audio is None:
-                continue
-            track = scores.track(grid)
-            unflagged = ~np.isnan(track.scores)
-            for event in find_events(track, target):
-                column = target.positives.index(event.label)
-                inside = track.overlapping(event.start_s, event.end_s)
-                unflagged[inside, column] = False
-                best = int(inside.start + np.nanargmax(track.scores[inside, column]))
-                events.append(_event_item(path, event, float(track.start_s[best]), grid))
-                embeddings.append(scores.embedding(best, column))
-            self.unflagged_windows.update(dict(zip(target.positives, unflagged.sum(axis=0).tolist(), strict=True)))
-            drawn += _draw(path, track, unflagged, target.positives)
-            drawn = heapq.nsmallest(_MOST_UNFLAGGED, drawn, key=lambda one: one.rank)
-
-        self.all = events + [one.item for one in drawn]
-        self.events = len(events)
-        self._scores = np.array([item.score for item in events])
-        self._margins = self._scores - [target.class_thresholds[item.reviewed_class] for item in events]
-        self._directions = _directions(embeddings)
-
-    def ordered(self, order: Order, like: int | None) -> list[int]:
-        if order == "unflagged":
-            return list(range(self.events, len(self.all)))
-        if order == "uncertainty":
-            keys = self._margins
-        elif order == "likeness" and like is not None and 0 <= like < self.events:
-            keys = -(self._directions @ self._directions[like])
-        else:
-            keys = -self._scores
-        return [*keys.argsort(kind="stable").tolist()]
+@dataclass(frozen=True)
+class Unflagged:
+    items: list[Item]
+    windows: Counter[str]
+    """How many there were to draw from, for each class."""
 
 
-def _event_item(path: str, event: Event, best_start_s: float, grid: Grid) -> Item:
+def event_item(event: SurveyEvent, result: ScanResult) -> Item:
+    grid = result.grid
     longest_s = max(_LONGEST_S, grid.window_s)
-    start_s = event.start_s
+    path, start_s, start = event.path, event.start_s, event.start
     if event.end_s - event.start_s > longest_s:
-        steps_before = (longest_s - grid.window_s) // (2 * grid.step_s)
-        start_s = max(start_s, best_start_s - steps_before * grid.step_s)
-    end_s = min(event.end_s, start_s + longest_s)
-    return Item(path, start_s, end_s, event.channel, event.score, flagged=True, reviewed_class=event.label)
+        lead_s = (longest_s - grid.window_s) // (2 * grid.step_s) * grid.step_s
+        if event.best - lead_s > event.start:
+            path, start_s = event.best_path, max(0, event.best_s - lead_s)
+            start = event.best - (event.best_s - start_s)
+    end_s = round(start_s + min(event.end - start, longest_s), 3)
+    digest = result.survey.files[path].digest
+    return Item(path, start_s, end_s, event.channel, event.score, True, event.label, digest)
 
 
-def _directions(embeddings: Sequence[NDArray[np.float16]]) -> Floats:
-    """Centred unit vectors, whose products are cosine similarities. An embedding that the scan did not keep is 0."""
+def directions_of(result: ScanResult) -> Floats:
+    """For each event a centred unit vector, so that products are cosine similarities. 0 if the scan kept none."""
+    embeddings = []
+    with read_scan(result.folder) as scan:
+        for path, events in groupby(result.survey.events, lambda event: event.best_path):
+            scores = scan.get(path)
+            following = result.survey.files[path].following
+            if following and (join := scan.get_join(path, following)):
+                scores = scores.with_join(join, result.grid)
+            for event in events:
+                window = round(event.best_s / result.grid.step_s)
+                embeddings.append(scores.embedding(window, result.target.positives.index(event.label)))
     directions = np.zeros((len(embeddings), max(map(len, embeddings), default=0)), np.float32)
     for row, embedding in zip(directions, embeddings, strict=True):
         row[: len(embedding)] = embedding
@@ -95,20 +72,46 @@ def _directions(embeddings: Sequence[NDArray[np.float16]]) -> Floats:
     return directions
 
 
-def _draw(path: str, track: Track, unflagged: NDArray[np.bool_], classes: Sequence[str]) -> list[_Drawn]:
+def draw_unflagged(result: ScanResult) -> Unflagged:
+    """A watched site keeps no audio but that of its events, so it has none."""
+    classes = result.target.positives
+    windows = Counter[str]()
+    drawn: list[_Drawn] = []
+    files = [] if result.is_live else [file for file in result.survey.files.values() if file.counted_s]
+    with read_scan(result.folder) as scan:
+        for file in files:
+            scores = scan.get(file.path)
+            track = scores.track(result.grid)
+            unflagged = ~np.isnan(track.scores)
+            if file.following and (join := scan.get_join(file.path, file.following)):
+                scores = scores.with_join(join, result.grid)
+            for event in find_events(scores.track(result.grid), result.target):
+                unflagged[track.overlapping(event.start_s, event.end_s), classes.index(event.label)] = False
+            windows.update(dict(zip(classes, unflagged.sum(axis=0).tolist(), strict=True)))
+            highest = drawn[-1].rank if len(drawn) == _MOST_UNFLAGGED else 1
+            if more := _draw(file, track, unflagged, classes, highest):
+                drawn = heapq.nsmallest(_MOST_UNFLAGGED, drawn + more, key=lambda one: one.rank)
+    return Unflagged([one.item for one in drawn], windows)
+
+
+def _draw(
+    file: SurveyFile, track: Track, unflagged: NDArray[np.bool_], classes: Sequence[str], highest_rank: float
+) -> list[_Drawn]:
     """The ranks depend on the file alone, so a scan that has grown draws the same windows again."""
-    ranks = np.random.default_rng(zlib.crc32(os.fsencode(path))).random(unflagged.shape)
-    lowest = ranks[unflagged].argsort()[:_MOST_UNFLAGGED]
+    ranks = np.random.default_rng(zlib.crc32(os.fsencode(file.path))).random(unflagged.shape)
+    eligible = unflagged & (ranks < highest_rank)
+    lowest = ranks[eligible].argsort()[:_MOST_UNFLAGGED]
     drawn = []
-    for window, column in np.argwhere(unflagged)[lowest].tolist():
+    for window, column in np.argwhere(eligible)[lowest].tolist():
         item = Item(
-            path=path,
+            path=file.path,
             start_s=track.start_s.item(window),
             end_s=track.end_s.item(window),
             channel=track.channels.item(window, column),
             score=track.scores.item(window, column),
             flagged=False,
             reviewed_class=classes[column],
+            digest=file.digest,
         )
         drawn.append(_Drawn(ranks.item(window, column), item))
     return drawn

@@ -2,9 +2,8 @@
 
 import secrets
 import socket
-import sqlite3
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
 from typing import Annotated
 
@@ -14,18 +13,22 @@ from fastapi import APIRouter, Body, Depends, FastAPI, Header, Query
 from earbone.errors import EarboneError
 from earbone_service.http_errors import RequestError, answer_errors
 from earbone_service.pages.files import add_page
-from earbone_service.review.items import Order
-from earbone_service.review.session import Progress, Session, ShownItem
+from earbone_service.review.queues import Order
+from earbone_service.review.session import Session
+from earbone_service.review.shown import ListedLabel, Progress, ShownItem
 from earbone_service.storage.reviews import Verdict
+
+Tag = Annotated[str, Body(max_length=200)]
+
+_MOST_AT_ONCE = 48
 
 
 @contextmanager
-def _writing() -> Iterator[None]:
+def _on_disk() -> Iterator[None]:
     try:
         yield
-    except (OSError, sqlite3.Error) as error:
-        remedy = "Check the disk, close the tables in other programs, and reload this page."
-        raise RequestError(503, "review_unwritable", f"Cannot write the labels: {error}. {remedy}") from error
+    except OSError as error:
+        raise RequestError(503, "review_unwritable", f"Cannot use the labels: {error}. Check the disk.") from error
 
 
 def create_app(session: Session, token: str) -> FastAPI:
@@ -34,26 +37,52 @@ def create_app(session: Session, token: str) -> FastAPI:
         if not secrets.compare_digest(authorization.encode(), f"Bearer {token}".encode()):
             raise RequestError(401, "unauthorised", "Open the whole address that `earbone review` printed.")
 
-    app = FastAPI(openapi_url=None)
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        yield
+        session.refresher.finish()
+
+    app = FastAPI(openapi_url=None, lifespan=lifespan)
     api = APIRouter(prefix="/api", dependencies=[Depends(require_token)])
 
     @api.get("/queue")
-    def queue(order: Order, skip: Annotated[set[int], Query(default_factory=set)], like: int | None = None) -> Progress:
-        return session.progress(order, like, skip)
+    def queue(
+        order: Order,
+        skip: Annotated[set[int], Query(default_factory=set)],
+        like: int | None = None,
+        count: Annotated[int, Query(ge=1, le=_MOST_AT_ONCE)] = 5,
+    ) -> Progress:
+        return session.progress(order, like, skip, count)
 
     @api.get("/items/{number}")
     def show(number: int) -> ShownItem:
         return session.show(number)
 
     @api.post("/items/{number}")
-    def label(number: int, verdict: Annotated[Verdict, Body()], tag: Annotated[str, Body(max_length=200)]) -> None:
-        with _writing():
-            session.label(number, verdict, tag)
+    def label(number: int, verdict: Annotated[Verdict, Body()], tag: Tag) -> int:
+        return label_many({number: verdict}, tag)[0]
 
-    @api.post("/undo")
-    def undo() -> int | None:
-        with _writing():
-            return session.undo()
+    @api.post("/labels")
+    def label_many(verdicts: Annotated[dict[int, Verdict], Body(max_length=_MOST_AT_ONCE)], tag: Tag) -> list[int]:
+        with _on_disk():
+            return session.label(verdicts, tag)
+
+    @api.get("/labels")
+    def labels(count: Annotated[int, Query(ge=1)] = 100, verdict: Verdict | None = None) -> list[ListedLabel]:
+        return session.labels(verdict, count)
+
+    @api.get("/labels/{label_id}")
+    def show_label(label_id: int) -> ShownItem:
+        with _on_disk():
+            return session.show_label(label_id)
+
+    @api.put("/labels/{label_id}")
+    def change(label_id: int, verdict: Annotated[Verdict, Body()], tag: Tag) -> None:
+        session.change(label_id, verdict, tag)
+
+    @api.delete("/labels/{label_id}")
+    def remove(label_id: int) -> None:
+        session.remove(label_id)
 
     app.include_router(api)
     add_page(app, "review.html")

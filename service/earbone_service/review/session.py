@@ -1,161 +1,121 @@
 """A scan under review: what comes next, and how far the work has got."""
 
-import base64
-import math
 import threading
-from collections import Counter, defaultdict
-from collections.abc import Collection
-from functools import lru_cache, partial
+import time
+from collections import Counter
+from collections.abc import Collection, Mapping
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 
-from pydantic import BaseModel
-
-import earbone
 from earbone.errors import EarboneError, NotFoundError
-from earbone_service.formats.writer import printable
-from earbone_service.pages.spectrogram import SpectrogramImage
-from earbone_service.review.excerpt import excerpt_of
-from earbone_service.review.items import Items, Order
-from earbone_service.review.tables import LABELS_FILE, write_tables
-from earbone_service.storage.reviews import Item, Label, ReviewDatabase, Verdict
-from earbone_service.storage.scans import SCAN_FILE, open_scan
+from earbone_service.formats.names import printable
+from earbone_service.results.labels import LABELS_FILE
+from earbone_service.results.refreshing import Refresher
+from earbone_service.results.scan_result import ScanResult
+from earbone_service.review.excerpt import excerpt_of, stored_excerpt
+from earbone_service.review.queues import Order, Queues
+from earbone_service.review.shown import ListedLabel, Progress, ShownItem
+from earbone_service.storage.reviews import Item, Verdict
 
-_QUEUE_LENGTH = 5
-_Z_95 = 1.96
-
-
-class Progress(BaseModel):
-    model: str
-    queue: list[int]
-    """The next items that have no label."""
-    events: int
-    verdicts: dict[Verdict, int]
-    """On the events."""
-    misses: str
-    table: str
-
-
-class ShownItem(BaseModel):
-    file: str
-    start_s: float
-    end_s: float
-    channel: int
-    score: float
-    flagged: bool
-    label: str
-    """The class that the page asks about."""
-    excerpt_start_s: float
-    spectrogram: SpectrogramImage
-    flac: str
-    """Base64."""
+_EXCERPTS_KEPT = 48
+_LOADING_SHARE = 0.05  # of the time, at most, while the scan keeps changing
 
 
 class Session:
-    """Safe to share between threads."""
+    """Safe to share between threads. An item keeps its number while the scan changes."""
 
     def __init__(self, folder: Path, models: Path) -> None:
-        if not (folder / SCAN_FILE).is_file():
-            raise EarboneError("no_scan", f"{folder} holds no scan. Name the folder that `earbone scan --out` wrote.")
-        with open_scan(folder) as scan:
-            settings = scan.settings
-            predictor = earbone.load(settings["task"], settings["version"], models=models)
-            self._manifest = predictor.manifest
-            self._target = predictor.with_threshold(settings.get("threshold")).require_events()
-            embedder = self._manifest.model.embedder
-            self._items = Items(scan, embedder.grid, self._target)
-        self._review = ReviewDatabase(folder / "review", only_class=self._target.positives[0])
-        self.table = self._review.folder / LABELS_FILE
-        write_tables(self._review, self._target)
-
-        self._excerpt = lru_cache(16)(partial(excerpt_of, embedder=embedder))
+        self._folder = folder
+        self._models = models
         self._lock = threading.Lock()
-        self._by_file = defaultdict(list)
-        for number, item in enumerate(self._items.all):
-            self._by_file[item.path].append(number)
-        self._verdicts = {number: label.verdict for label in self._review.labels for number in self._covered(label)}
+        self._items: list[Item] = []
+        self._numbers: dict[Item, int] = {}
+        self._load()
+        self._reviews = self._result.reviews
+        self._reviews.create()
+        self.table = self._reviews.folder / LABELS_FILE
+        self.refresher = Refresher(self._result, models)
+        self.refresher.refresh()
 
-    def progress(self, order: Order, like: int | None, skip: Collection[int]) -> Progress:
+    def progress(self, order: Order, like: int | None, skip: Collection[int], count: int) -> Progress:
         with self._lock:
-            ordered = self._items.ordered(order, like)
-            waiting = (number for number in ordered if number not in self._verdicts and number not in skip)
+            if time.monotonic() > self._reload_at and not self._result.is_current():
+                self._load()
+            result = self._result
+            labels = self._reviews.labels()
+            verdicts = result.verdicts(labels)
+            model = None if like is None else self._item(like)
+            waiting = map(self._number, self._queues.waiting(order, model, labels, verdicts))
             return Progress(
-                model=f"{self._manifest.task} {self._manifest.version}",
-                queue=list(islice(waiting, _QUEUE_LENGTH)),
-                events=self._items.events,
-                verdicts=Counter(verdict for number, verdict in self._verdicts.items() if number < self._items.events),
-                misses=self._misses(),
+                model=f"{result.manifest.task} {result.manifest.version}",
+                thresholds=result.target.class_thresholds,
+                revision=result.settings.get("revision", ""),
+                queue=list(islice((number for number in waiting if number not in skip), count)),
+                events=len(result.survey.events),
+                verdicts=Counter(label.verdict for label in verdicts.of_events.values()),
+                misses=self._queues.misses(labels),
                 table=printable(str(self.table)),
             )
 
     def show(self, number: int) -> ShownItem:
         item = self._item(number)
-        excerpt = self._excerpt(item)
-        return ShownItem(
-            file=printable(item.path),
-            start_s=item.start_s,
-            end_s=item.end_s,
-            channel=item.channel,
-            score=item.score,
-            flagged=item.flagged,
-            label=item.reviewed_class,
-            excerpt_start_s=excerpt.start_s,
-            spectrogram=excerpt.spectrogram,
-            flac=base64.b64encode(excerpt.flac).decode(),
-        )
+        return ShownItem.with_sound(item, self._result, self._excerpt(item))
 
-    def label(self, number: int, verdict: Verdict, tag: str) -> None:
-        item = self._item(number)
-        excerpt = self._excerpt(item)
+    def label(self, verdicts: Mapping[int, Verdict], tag: str) -> list[int]:
+        """The new labels' ids. None is made unless all can be."""
+        items = [self._item(number) for number in verdicts]
+        excerpts = [self._excerpt(item) for item in items]
         with self._lock:
-            if number in self._verdicts:
-                raise EarboneError("already_labelled", "This one has a label already, perhaps from another tab.")
-            label = self._review.add(item, verdict, " ".join(tag.split()), excerpt.flac, excerpt.start_s)
-            self._verdicts |= dict.fromkeys(self._covered(label), verdict)
-            write_tables(self._review, self._target)
+            if not {label.item for label in self._reviews.labels()}.isdisjoint(items):
+                raise EarboneError("already_labelled", "That has a label already, perhaps from another tab.")
+            ids = [
+                self._reviews.add(item, verdict, _tidy(tag), excerpt.flac, excerpt.start_s)
+                for item, verdict, excerpt in zip(items, verdicts.values(), excerpts, strict=True)
+            ]
+        self.refresher.refresh()
+        return ids
 
-    def undo(self) -> int | None:
-        """The item that lost its label, if the scan still has it."""
-        with self._lock:
-            if not self._review.labels:
-                raise EarboneError("nothing_to_undo", "There is no label to take back.")
-            numbers = self._covered(self._review.labels[-1])
-            self._review.undo()
-            for number in numbers:
-                self._verdicts.pop(number, None)
-            write_tables(self._review, self._target)
-            return next(iter(numbers), None)
+    def labels(self, verdict: Verdict | None, count: int) -> list[ListedLabel]:
+        """From the newest."""
+        wanted = (label for label in reversed(self._reviews.labels()) if verdict in (None, label.verdict))
+        return [ListedLabel.of_label(label, self._result) for label in islice(wanted, count)]
+
+    def show_label(self, label_id: int) -> ShownItem:
+        """As it was heard, whatever has become of its recording."""
+        label = self._reviews.get(label_id)
+        excerpt = stored_excerpt(self._reviews.folder / label.file, label.file_start_s)
+        return ShownItem.with_sound(label.item, self._result, excerpt)
+
+    def change(self, label_id: int, verdict: Verdict, tag: str) -> None:
+        self._reviews.change(label_id, verdict, _tidy(tag))
+        self.refresher.refresh()
+
+    def remove(self, label_id: int) -> None:
+        self._reviews.remove(label_id)
+        self.refresher.refresh()
+
+    def _load(self) -> None:
+        started = time.monotonic()
+        result = self._result = ScanResult.read(self._folder, self._models)
+        self._queues = Queues(result)
+        self._excerpt = lru_cache(_EXCERPTS_KEPT)(lambda item: excerpt_of(item, result))
+        for item in self._queues.events:
+            self._number(item)
+        loading_s = time.monotonic() - started
+        self._reload_at = started + (loading_s / _LOADING_SHARE if loading_s > 1 else 0)
+
+    def _number(self, item: Item) -> int:
+        if item not in self._numbers:
+            self._numbers[item] = len(self._items)
+            self._items.append(item)
+        return self._numbers[item]
 
     def _item(self, number: int) -> Item:
-        if not 0 <= number < len(self._items.all):
+        if not 0 <= number < len(self._items):
             raise NotFoundError("no_such_item", f"There is no item {number}.")
-        return self._items.all[number]
-
-    def _covered(self, label: Label) -> list[int]:
-        return [number for number in self._by_file[label.item.path] if label.covers(self._items.all[number])]
-
-    def _misses(self) -> str:
-        """For each class, the share of unflagged windows that hold it after all."""
-        verdicts = Counter[tuple[str, Verdict]]()
-        for number, verdict in self._verdicts.items():
-            if number >= self._items.events:
-                verdicts[self._items.all[number].reviewed_class, verdict] += 1
-        sentences = []
-        for name in self._target.positives:
-            missed = verdicts[name, "yes"]
-            heard = missed + verdicts[name, "no"]
-            if heard:
-                low, high = _wilson_interval(missed, heard)
-                sentences.append(
-                    f"{missed} of {heard} unflagged windows held {name}. So {low:.0%} to {high:.0%} of all"
-                    f" {self._items.unflagged_windows[name]:,} do (95% interval)."
-                )
-        return " ".join(sentences) or "To estimate misses, label some of the audio that was not flagged."
+        return self._items[number]
 
 
-def _wilson_interval(successes: int, trials: int) -> tuple[float, float]:
-    """A plain install has no SciPy."""
-    middle = successes + _Z_95**2 / 2
-    spread = _Z_95 * math.sqrt(successes * (trials - successes) / trials + _Z_95**2 / 4)
-    total = trials + _Z_95**2
-    return max(0, middle - spread) / total, (middle + spread) / total
+def _tidy(tag: str) -> str:
+    return " ".join(tag.split())

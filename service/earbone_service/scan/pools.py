@@ -1,31 +1,36 @@
-"""Runs the per-file function on local processes or on a Dask cluster, and outlives their deaths."""
+"""Runs tasks on local processes or on a Dask cluster, and outlives their deaths."""
 
 import multiprocessing
 import os
 import signal
+import sys
 import threading
+import time
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 from earbone.errors import EarboneError
-from earbone_service.archive import Recording
-from earbone_service.scan.worker import Job, scan_file
-from earbone_service.storage.scans import FileScores
+from earbone.progress import say
 
-_FILES_FOR_A_WORKER = 4  # queued ahead, so that a worker never waits for the next
+Key = TypeVar("Key")
+Outcome = TypeVar("Outcome")
+
+_MOST_ON_WINDOWS = 61
+_REMIND_EVERY_S = 300
+_TASKS_FOR_A_WORKER = 4  # queued ahead, so that a worker never waits for the next
 
 
 class Pool(Protocol):
     death: type[Exception]
-    """What a file's future raises if its worker died."""
+    """What a task's future raises if its worker died."""
 
     @property
     def workers(self) -> int: ...
 
-    def submit(self, job: Job, path: str) -> Future[FileScores]: ...
+    def submit(self, task: Callable[[], Outcome]) -> Future[Outcome]: ...
 
     def close(self) -> None: ...
 
@@ -45,18 +50,18 @@ class Processes:
     death: type[Exception] = BrokenProcessPool
 
     def __init__(self, workers: int) -> None:
-        self.workers = workers
+        self.workers = min(workers, _MOST_ON_WINDOWS) if sys.platform == "win32" else workers
         self._executor = self._start()
 
     def _start(self) -> Executor:
         return ProcessPoolExecutor(self.workers, multiprocessing.get_context("spawn"), _live_and_die_with_the_scan)
 
-    def submit(self, job: Job, path: str) -> Future[FileScores]:
+    def submit(self, task: Callable[[], Outcome]) -> Future[Outcome]:
         try:
-            return self._executor.submit(scan_file, job, path)
+            return self._executor.submit(task)
         except BrokenProcessPool:
             self._executor = self._start()
-            return self._executor.submit(scan_file, job, path)
+            return self._executor.submit(task)
 
     def close(self) -> None:
         for child in multiprocessing.active_children():  # they may be hours from the end of a file
@@ -76,42 +81,52 @@ class Cluster:
             raise EarboneError("no_scheduler", f"Cannot reach a Dask scheduler at {address}: {error}") from error
         self.death: type[Exception] = distributed.KilledWorker
         self._executor: Executor = self._client.get_executor(pure=False)
+        self._remind_at = 0.0
 
     @property
     def workers(self) -> int:
         """Asked each time, since a cluster's workers come and go."""
-        return max(1, sum(self._client.nthreads().values()))
+        threads: int = sum(self._client.nthreads().values())
+        if threads:
+            self._remind_at = 0.0
+        elif time.monotonic() >= self._remind_at:
+            say("The cluster has no workers, so the scan is waiting. Start some, or stop it and resume later.")
+            self._remind_at = time.monotonic() + _REMIND_EVERY_S
+        return max(1, threads)
 
-    def submit(self, job: Job, path: str) -> Future[FileScores]:
-        return self._executor.submit(scan_file, job, path)
+    def submit(self, task: Callable[[], Outcome]) -> Future[Outcome]:
+        return self._executor.submit(task)
 
     def close(self) -> None:
         self._client.close()
 
 
-def scan_all(pool: Pool, job: Job, recordings: Iterable[Recording]) -> Iterator[tuple[Recording, FileScores]]:
-    """Each file as it is finished. Those that were under way when a worker died are tried again, one at a time."""
-    waiting, suspects = deque(recordings), deque[Recording]()
-    running: dict[Future[FileScores], Recording] = {}
+def run_all(pool: Pool, tasks: Mapping[Key, Callable[[], Outcome]], if_fatal: Outcome) -> Iterator[tuple[Key, Outcome]]:
+    """Each task as it is finished. Those that were under way when a worker died are tried again, one at a time."""
+    waiting = deque(tasks)
+    suspects = deque[Key]()
+    running: dict[Future[Outcome], Key] = {}
     while waiting or suspects or running:
         if suspects and not running:
-            yield suspects[0], _alone(pool, job, suspects.popleft())
+            key = suspects.popleft()
+            yield key, _alone(pool, tasks[key], if_fatal)
             continue
-        for _ in range(0 if suspects else min(len(waiting), _FILES_FOR_A_WORKER * pool.workers - len(running))):
-            recording = waiting.popleft()
-            running[pool.submit(job, recording.path)] = recording
+        room = 0 if suspects else _TASKS_FOR_A_WORKER * pool.workers - len(running)
+        for _ in range(min(len(waiting), room)):
+            key = waiting.popleft()
+            running[pool.submit(tasks[key])] = key
         for future in wait(running, timeout=5, return_when=FIRST_COMPLETED).done:
-            recording = running.pop(future)
+            key = running.pop(future)
             if future.cancelled():
                 raise EarboneError("cluster_lost", "The cluster dropped the work. Run the scan again to resume.")
             if isinstance(future.exception(), pool.death):
-                suspects.append(recording)
+                suspects.append(key)
             else:
-                yield recording, future.result()
+                yield key, future.result()
 
 
-def _alone(pool: Pool, job: Job, recording: Recording) -> FileScores:
+def _alone(pool: Pool, task: Callable[[], Outcome], if_fatal: Outcome) -> Outcome:
     try:
-        return pool.submit(job, recording.path).result()
+        return pool.submit(task).result()
     except pool.death:
-        return FileScores.failure("worker_died", "The worker died on this file, also when it was tried alone.")
+        return if_fatal

@@ -1,31 +1,29 @@
 """Writes files so that a reader finds the old one or the new one, and never a part."""
 
-import csv
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import secrets
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
-from typing import TextIO
 
-AddRows = Callable[[Iterable[Sequence[object]]], None]
+from earbone.cells import csv_text
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A draft to write, which then takes the path's place."""
-    draft = path.with_name(f".{path.name}")
-    yield draft
-    draft.replace(path)
+    draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}")
+    try:
+        yield draft
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
-@contextmanager
-def replacing_text(path: Path) -> Iterator[TextIO]:
-    with replacing(path) as draft, draft.open("w", encoding="utf-8", errors="surrogateescape", newline="") as file:
-        yield file
+def replace_text(path: Path, text: str) -> None:
+    with replacing(path) as draft:
+        draft.write_text(text, "utf-8", "surrogateescape", newline="")
 
 
-@contextmanager
-def replacing_table(path: Path, columns: Sequence[str]) -> Iterator[AddRows]:
-    with replacing_text(path) as file:
-        writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(columns)
-        yield writer.writerows
+def replace_table(path: Path, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    replace_text(path, csv_text(chain([columns], rows)))

@@ -3,27 +3,32 @@
 import hashlib
 import os
 import sqlite3
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 from earbone.bundle.folder import write_durably
-from earbone.errors import EarboneError
-from earbone_service.storage.database import open_locked
+from earbone.errors import EarboneError, NotFoundError
+from earbone.sqlite import open_database
+from earbone_service.storage.files import replacing
 
 Verdict = Literal["yes", "no", "unsure"]
 
+_REMOVED = "That label has been removed, perhaps from another tab."
+_FIRST_COLUMNS = """path BLOB NOT NULL, start_s REAL NOT NULL, end_s REAL NOT NULL, channel INTEGER NOT NULL,
+    score REAL NOT NULL, flagged INTEGER NOT NULL, verdict TEXT NOT NULL, tag TEXT NOT NULL,
+    file TEXT NOT NULL, file_start_s REAL NOT NULL"""
 _MIGRATIONS = [
+    [f"CREATE TABLE IF NOT EXISTS labels ({_FIRST_COLUMNS})"],
     [
-        """CREATE TABLE IF NOT EXISTS labels (
-            path BLOB NOT NULL, start_s REAL NOT NULL, end_s REAL NOT NULL, channel INTEGER NOT NULL,
-            score REAL NOT NULL, flagged INTEGER NOT NULL, verdict TEXT NOT NULL, tag TEXT NOT NULL,
-            file TEXT NOT NULL, file_start_s REAL NOT NULL
-        )"""
-    ],
-    [
-        "ALTER TABLE labels ADD COLUMN reviewed_class TEXT NOT NULL DEFAULT ''",
-        "UPDATE labels SET reviewed_class = :only_class",
+        "ALTER TABLE labels RENAME TO earlier",
+        f"""CREATE TABLE labels (
+            {_FIRST_COLUMNS}, reviewed_class TEXT NOT NULL, digest TEXT NOT NULL, id INTEGER PRIMARY KEY AUTOINCREMENT
+        )""",
+        "INSERT INTO labels SELECT *, :only_class, '', rowid FROM earlier",
+        "DROP TABLE earlier",
     ],
 ]
 
@@ -39,10 +44,13 @@ class Item:
     score: float
     flagged: bool
     reviewed_class: str
+    digest: str
+    """Of the recording as it was scanned. Empty if that is not known."""
 
 
 @dataclass(frozen=True)
 class Label:
+    id: int
     item: Item
     verdict: Verdict
     tag: str
@@ -50,58 +58,90 @@ class Label:
     """Its excerpt, which lets it outlive the recording."""
     file_start_s: float
 
-    def covers(self, item: Item) -> bool:
-        """Another threshold moves an event's edges, and it is still the event that was heard."""
-        heard = self.item
-        if (heard.path, heard.reviewed_class) != (item.path, item.reviewed_class):
-            return False
-        if heard.flagged and item.flagged:
-            overlap = heard.start_s < item.end_s and item.start_s < heard.end_s
-            return overlap and heard.score == item.score
-        return (heard.start_s, heard.end_s) == (item.start_s, item.end_s)
 
+class Reviews:
+    """A scan's labels. Any thread and any process may read and change them."""
 
-class ReviewDatabase:
-    """Locked against a second review for as long as the process lives."""
-
-    def __init__(self, folder: Path, only_class: str) -> None:
+    def __init__(self, scan_folder: Path, only_class: str) -> None:
         """Format 1 knew scans of one class alone, and did not name it. That is `only_class`."""
-        self.folder = folder
-        (folder / "audio").mkdir(parents=True, exist_ok=True)
-        path = folder / "review.sqlite"
-        try:
-            self._database = open_locked(path, "review", _MIGRATIONS, {"only_class": only_class})
-            self._database.row_factory = sqlite3.Row
-            self.labels = [_label(row) for row in self._database.execute("SELECT * FROM labels ORDER BY rowid")]
-        except sqlite3.Error as error:
-            raise EarboneError("review_unwritable", f"Cannot use {path}: {error}. Is another review open?") from error
+        self.folder = scan_folder / "review"
+        self._path = self.folder / "review.sqlite"
+        self._only_class = only_class
 
-    def add(self, item: Item, verdict: Verdict, tag: str, flac: bytes, flac_start_s: float) -> Label:
+    @property
+    def exists(self) -> bool:
+        return self._path.exists()
+
+    def create(self) -> None:
+        (self.folder / "audio").mkdir(parents=True, exist_ok=True)
+        with self._transaction():
+            pass
+
+    def labels(self) -> list[Label]:
+        """From the oldest."""
+        if not self.exists:
+            return []
+        with self._transaction() as database:
+            return [_label(*row) for row in database.execute("SELECT * FROM labels ORDER BY id").fetchall()]
+
+    def get(self, label_id: int) -> Label:
+        with self._transaction() as database:
+            for row in database.execute("SELECT * FROM labels WHERE id = ?", (label_id,)).fetchall():
+                return _label(*row)
+        raise NotFoundError("no_such_label", _REMOVED)
+
+    def add(self, item: Item, verdict: Verdict, tag: str, flac: bytes, flac_start_s: float) -> int:
+        """The new label's id."""
         file = f"audio/{hashlib.sha256(flac).hexdigest()[:16]}.flac"
-        if all(label.file != file for label in self.labels):
-            write_durably(self.folder / file, flac)
+        with replacing(self.folder / file) as draft:
+            write_durably(draft, flac)
         where = (os.fsencode(item.path), item.start_s, item.end_s, item.channel)
-        row = (*where, item.score, item.flagged, verdict, tag, file, flac_start_s, item.reviewed_class)
-        with self._database:
-            self._database.execute("INSERT INTO labels VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row)
-        self.labels.append(Label(item, verdict, tag, file, flac_start_s))
-        return self.labels[-1]
+        row = (*where, item.score, item.flagged, verdict, tag, file, flac_start_s, item.reviewed_class, item.digest)
+        with self._transaction() as database:
+            return database.execute(f"INSERT INTO labels VALUES ({'?, ' * len(row)}NULL)", row).lastrowid or 0
 
-    def undo(self) -> None:
-        """Take the last label back."""
-        with self._database:
-            self._database.execute("DELETE FROM labels WHERE rowid = (SELECT max(rowid) FROM labels)")
-        self.labels.pop()
+    def change(self, label_id: int, verdict: Verdict, tag: str) -> None:
+        self._on_one("UPDATE labels SET verdict = ?, tag = ? WHERE id = ?", verdict, tag, label_id)
+
+    def remove(self, label_id: int) -> None:
+        self._on_one("DELETE FROM labels WHERE id = ?", label_id)
+
+    def move(self, new_paths: Mapping[str, str]) -> None:
+        moved = [label for label in self.labels() if label.item.path in new_paths]
+        if moved:
+            rows = [(os.fsencode(new_paths[label.item.path]), label.id) for label in moved]
+            with self._transaction() as database:
+                database.executemany("UPDATE labels SET path = ? WHERE id = ?", rows)
+
+    def _on_one(self, statement: str, *values: object) -> None:
+        with self._transaction() as database:
+            if not database.execute(statement, values).rowcount:
+                raise NotFoundError("no_such_label", _REMOVED)
+
+    @contextmanager
+    def _transaction(self) -> Iterator[sqlite3.Connection]:
+        try:
+            parameters = {"only_class": self._only_class}
+            with closing(open_database(self._path, "review", _MIGRATIONS, parameters)) as database, database:
+                yield database
+        except sqlite3.Error as error:
+            raise EarboneError("review_unwritable", f"Cannot use {self._path}: {error}. Check the disk.") from error
 
 
-def _label(row: sqlite3.Row) -> Label:
-    item = Item(
-        path=os.fsdecode(row["path"]),
-        start_s=row["start_s"],
-        end_s=row["end_s"],
-        channel=row["channel"],
-        score=row["score"],
-        flagged=bool(row["flagged"]),
-        reviewed_class=row["reviewed_class"],
-    )
-    return Label(item, row["verdict"], row["tag"], row["file"], row["file_start_s"])
+def _label(
+    path: bytes,
+    start_s: float,
+    end_s: float,
+    channel: int,
+    score: float,
+    flagged: int,
+    verdict: Verdict,
+    tag: str,
+    file: str,
+    file_start_s: float,
+    reviewed_class: str,
+    digest: str,
+    label_id: int,
+) -> Label:
+    item = Item(os.fsdecode(path), start_s, end_s, channel, score, bool(flagged), reviewed_class, digest)
+    return Label(label_id, item, verdict, tag, file, file_start_s)

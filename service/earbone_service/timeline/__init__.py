@@ -1,1 +1,1 @@
-"""Recordings on the clock: when each starts, and the effort and presence of each hour."""
+"""Recordings on the clock: when each starts, which overlap or follow each other, and their events and effort."""

@@ -1,78 +1,116 @@
-"""Clock times: as we write them, and as recorders put them in file names."""
+"""When each recording starts. A time is right or absent: a zone is never guessed."""
 
-import re
-from dataclasses import dataclass
-from datetime import UTC, datetime
+from collections import defaultdict
+from collections.abc import Mapping
+from datetime import UTC, datetime, tzinfo
 from pathlib import PurePath
-from zoneinfo import ZoneInfo
+from typing import NamedTuple
 
-from earbone.errors import ParameterError
+from earbone.scans.names import NameReader, NameTime, is_harp
+from earbone_service.archive.headers import TRIGGERED, UNREAD_HARP, Header, is_triggered
+from earbone_service.timeline.zones import UnclearZoneError, are_counters, bare_offset, parse_zone, stated_zone
 
-_FIELDS = {
-    "Y": r"\d{4}",
-    "z": r"(?:Z|[+-]\d\d:?\d\d)",
-    "f": r"\d{1,6}",
-    "j": r"\d{3}",
-    **dict.fromkeys("ymdHMS", r"\d\d"),
-}
-_USUAL = (
-    *(f"%Y{dash}%m{dash}%d{middle}%H{colon}%M{colon}%S{end}"
-      for end in (".%f%z", "%z", "") for dash, colon in (("", ""), ("-", "-"), ("-", ":")) for middle in "T_"),
-    ".%y%m%d%H%M%S.",  # SoundTrap, after its serial number
-)  # fmt: skip
+_AGREE_S = 2
+_LEAST_JUMP_S = 0.5
+_YEAR_S = 366 * 86_400
+_RESET_DAYS = [datetime(year, 1, 1, tzinfo=UTC).timestamp() for year in (1980, 2000)]
+_UNSET = "its recorder's clock was not set"
 
 
 def iso(timestamp: float) -> str:
     return datetime.fromtimestamp(round(timestamp, 3), UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
-def _expression(pattern: str) -> re.Pattern[str]:
-    parts = re.split(r"%(.)", pattern)
-    if unknown := set(parts[1::2]) - set(_FIELDS):
-        known = " ".join(f"%{letter}" for letter in _FIELDS)
-        raise ParameterError("invalid_parameter", f"A time pattern cannot have %{unknown.pop()}. It may have {known}.")
-    body = "".join(_FIELDS[part] if index % 2 else re.escape(part) for index, part in enumerate(parts))
-    no_digit_before = r"(?<!\d)" if pattern.startswith("%") else ""
-    no_digit_after = r"(?!\d)" if pattern[-2:-1] == "%" else ""
-    return re.compile(no_digit_before + body + no_digit_after)
+class Timing(NamedTuple):
+    starts: list[tuple[float, float]]
+    """Seconds into the file, and their timestamp: one pair for each unbroken stretch."""
+    problem: str | None = None
+    """Why it is not on the clock. If only the zone is lacking, `starts` still tells which files follow each other."""
 
 
-@dataclass(frozen=True)
-class NameClock:
-    """Reads a recording's start from its name. A zone is never guessed."""
+class Clock:
+    def __init__(self, pattern: str | None, zone: str | None) -> None:
+        self._names = NameReader(pattern or None)
+        self._zone = parse_zone(zone) if zone else None
 
-    patterns: dict[str, re.Pattern[str]]
-    zone: ZoneInfo | None
-
-    @classmethod
-    def of(cls, pattern: str | None, zone: str | None) -> "NameClock":
-        if pattern and not re.search("%[Yy]", pattern):
-            raise ParameterError("invalid_parameter", "A time pattern needs the year: %Y or %y.")
-        try:
-            named = ZoneInfo(zone) if zone else None
-        except (KeyError, ValueError, OSError) as error:
-            cause = f"There is no time zone '{zone}'."
-            raise ParameterError("invalid_parameter", f"{cause} Name one such as UTC or America/Vancouver.") from error
-        return cls({text: _expression(text) for text in ([pattern] if pattern else _USUAL)}, named)
-
-    def start(self, path: str) -> float | str:
-        """A timestamp, or why there is none."""
-        for pattern, expression in self.patterns.items():
-            where = PurePath(path).as_posix() if "/" in pattern else PurePath(path).name
-            if not (match := expression.search(where)):
-                continue
+    def timings(self, headers: Mapping[str, Header]) -> dict[str, Timing]:
+        """Of a whole archive, by path, since a file's neighbours tell a counter from an offset."""
+        names = {path: self._names.read(path) for path in headers}
+        offsets = defaultdict(set)
+        for path, name in names.items():
+            if name and (offset := bare_offset(name.after)):
+                offsets[_series(path, name)].add(offset)
+        timings = {}
+        for path, name in names.items():
+            own = offsets.get(_series(path, name)) if name and offsets else None
+            has_counter = bool(name and own and are_counters(own, is_iso="T" in name.text))
             try:
-                time = datetime.strptime(match[0], pattern)
-            except (ValueError, re.error):
-                continue
-            if not 1900 < time.year < 2100:
-                continue
-            if time.tzinfo:
-                return time.timestamp()
-            if self.zone is None:
-                return "its name gives a time but no zone: add --timezone"
-            first, second = (time.replace(tzinfo=self.zone, fold=fold).timestamp() for fold in (0, 1))
-            if first != second:
-                return f"its time is repeated or skipped when the clocks change in {self.zone}"
-            return first
-        return "its name gives no time: add --time-pattern"
+                timings[path] = self._timing(path, name, headers[path], has_counter=has_counter)
+            except UnclearZoneError as error:
+                timings[path] = Timing([], str(error))
+        return without_unset_clocks(timings)
+
+    def _timing(self, path: str, name: NameTime | None, header: Header, *, has_counter: bool) -> Timing:
+        if objection := _objection(path, header):
+            return Timing([], objection)
+        zone = None
+        if name:
+            zone = name.time.tzinfo or stated_zone(name.after, name.time, self._zone, has_counter=has_counter)
+        starts = header.starts
+        if name and not header.overrules_name:
+            zone = zone or _zone_if_they_agree(name.time, header)
+            starts = [(0, name.time)]
+        if not starts:
+            return Timing([], "its name gives no time: add --time-pattern")
+        zone = starts[0][1].tzinfo or zone or self._zone
+        if zone is None:
+            return Timing(_stretches(starts, UTC), "its time has no zone: add --timezone")
+        for _, time in starts:
+            if not time.tzinfo and len({time.replace(tzinfo=zone, fold=fold).timestamp() for fold in (0, 1)}) > 1:
+                return Timing([], f"its time is repeated or skipped when the clocks change in {zone}")
+        return Timing(_stretches(starts, zone))
+
+
+def _series(path: str, name: NameTime) -> tuple[PurePath, str]:
+    return PurePath(path).parent, name.before
+
+
+def _objection(path: str, header: Header) -> str | None:
+    if is_triggered(path):
+        return TRIGGERED
+    return header.objection or (UNREAD_HARP if is_harp(path) and not header.overrules_name else None)
+
+
+def _zone_if_they_agree(named: datetime, header: Header) -> tzinfo | None:
+    """A file that was cut from a longer one keeps that one's header, so the name leads."""
+    for _, time in header.starts:
+        if abs((time.replace(tzinfo=None) - named).total_seconds()) <= _AGREE_S:
+            return time.tzinfo
+    return None
+
+
+def _stretches(starts: list[tuple[float, datetime]], zone: tzinfo) -> list[tuple[float, float]]:
+    """A start that the one before it foretells is dropped."""
+    stretches: list[tuple[float, float]] = []
+    for offset_s, time in starts:
+        timestamp = time.replace(tzinfo=time.tzinfo or zone).timestamp()
+        if not stretches:
+            stretches.append((0, timestamp - offset_s))
+        elif abs(timestamp - offset_s - (stretches[-1][1] - stretches[-1][0])) > _LEAST_JUMP_S:
+            stretches.append((offset_s, timestamp))
+    return stretches
+
+
+def without_unset_clocks(timings: dict[str, Timing]) -> dict[str, Timing]:
+    """Those of 1970, and those that count on from the first day of 1980 or 2000, a year or more before the rest."""
+    starts = sorted((timing.starts[0][1], path) for path, timing in timings.items() if timing.starts)
+    seasons: list[list[tuple[float, str]]] = []
+    for start, path in starts:
+        if not seasons or start - seasons[-1][-1][0] > _YEAR_S:
+            seasons.append([])
+        seasons[-1].append((start, path))
+    unset = [path for start, path in starts if -86_400 <= start < _YEAR_S]
+    for season in seasons[:-1]:
+        if any(abs(season[0][0] - day) < 3 * 86_400 for day in _RESET_DAYS):
+            unset += [path for _, path in season]
+    return timings | dict.fromkeys(unset, Timing([], _UNSET))

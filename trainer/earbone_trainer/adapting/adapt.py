@@ -17,9 +17,12 @@ from earbone.predictor import Predictor
 from earbone.target import MultiClass, Target
 from earbone_trainer.adapting.budget import Budget, rates_within
 from earbone_trainer.adapting.embedded import EmbeddedClip, embed_clips
+from earbone_trainer.adapting.findings import old_against_new
 from earbone_trainer.adapting.refit import adaptable, refit_back_ends, refit_fusion
-from earbone_trainer.corpus.clips import Clip, fingerprint, short_digests, targets_of
+from earbone_trainer.corpus.clips import Clip, fingerprint, recording_digests, short_digests, targets_of
+from earbone_trainer.corpus.rows import rows_by_file
 from earbone_trainer.corpus.splits import join_twin_groups
+from earbone_trainer.errors import without_skipped
 from earbone_trainer.evaluation.metrics import evaluation_of
 from earbone_trainer.evaluation.predictions import Predictions
 from earbone_trainer.fitting.bundle import SYNTHETIC, timestamp
@@ -32,7 +35,9 @@ _NEW_SHARE = 0.25  # at most, of the embeddings that the new version carries
 class Adaptation:
     manifest: Manifest
     """Its metrics are the comparison."""
-    kept_out: Predictions | None
+    kept_out: Predictions[Clip] | None
+    by_parent: Predictions[Clip] | None
+    """For the same clips."""
     findings: list[str]
 
 
@@ -54,7 +59,9 @@ def require_adaptable(parent: Manifest) -> None:
     raise ParameterError("not_adaptable", f"{cause} It cannot be adapted: use earbone-train fit.")
 
 
-def adapt(parent: Manifest, clips: Sequence[Clip], budget: Budget | None, *, synthetic: bool) -> Adaptation:
+def adapt(
+    parent: Manifest, clips: Sequence[Clip], budget: Budget | None, *, synthetic: bool, skipped_rows: int = 0
+) -> Adaptation:
     """Rows of devel and test are kept out. With none, each group is kept out in turn, and then all are fitted on."""
     fitted_on = join_twin_groups([clip for clip in clips if clip.row.is_training])
     if not fitted_on:
@@ -80,14 +87,16 @@ def adapt(parent: Manifest, clips: Sequence[Clip], budget: Budget | None, *, syn
         title = "each group while it was kept out of the back ends"
         new_fusion = {"fusion": model.fusion}
         compared = [_HeldOut(embedded, fold_model.model_copy(update=new_fusion)) for embedded, fold_model in in_folds]
-    kept_out = None
+    new = old = None
     metrics = {}
     if compared:
-        kept_out = _predictions(compared, model.target)
-        metrics = _comparison(parent, compared, kept_out, title)
+        new = _predictions(compared, model.target)
+        old = _predictions([_HeldOut(embedded, parent.model) for embedded, _ in compared], parent.model.target)
+        metrics = _comparison(parent, old, new, title + without_skipped(skipped_rows))
+        findings = [*old_against_new(old, new), *findings]
     else:
         findings.append("The labels are all of one group, so none could be kept out to compare the versions on.")
-    return Adaptation(_new_version(parent, model, train, metrics, synthetic=synthetic), kept_out, findings)
+    return Adaptation(_new_version(parent, model, train, metrics, synthetic=synthetic), new, old, findings)
 
 
 def _held_out_in_turn(parent: Manifest, train: Sequence[EmbeddedClip]) -> list[_HeldOut]:
@@ -102,15 +111,14 @@ def _held_out_in_turn(parent: Manifest, train: Sequence[EmbeddedClip]) -> list[_
     return held_out
 
 
-def _predictions(held_out: Sequence[_HeldOut], target: Target) -> Predictions:
+def _predictions(held_out: Sequence[_HeldOut], target: Target) -> Predictions[Clip]:
     outputs = np.stack([embedded.outputs(model) for embedded, model in held_out], axis=1)
     fused, *subsystems = target.scores(outputs)
     by_name = dict(zip(held_out[0].model.fusion.calibrations, subsystems, strict=True))
     return Predictions.of([embedded.clip for embedded, _ in held_out], target, fused, by_name)
 
 
-def _comparison(parent: Manifest, compared: Sequence[_HeldOut], new: Predictions, title: str) -> dict[str, Evaluation]:
-    old = _predictions([_HeldOut(embedded, parent.model) for embedded, _ in compared], parent.model.target)
+def _comparison(parent: Manifest, old: Predictions[Clip], new: Predictions[Clip], title: str) -> dict[str, Evaluation]:
     seen = np.isin(short_digests(new.clips), parent.training.clip_digests).sum()
     if seen:
         title += f" (both are optimistic, because the parent was fitted on {seen} of these clips)"
@@ -129,6 +137,9 @@ def _new_version(
         "clip_digests": np.union1d(parent.training.clip_digests, short_digests(clips)),
         "earbone_version": earbone.__version__,
     }
+    if parent.training.recording_digests is not None:
+        recordings = recording_digests(rows_by_file(clip.row for clip in clips))
+        training["recording_digests"] = np.union1d(parent.training.recording_digests, recordings)
     notices = list(parent.notices)
     if synthetic and SYNTHETIC not in notices:
         notices.append(SYNTHETIC)

@@ -6,10 +6,6 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-import scipy.stats
-
-from earbone.audio.decode import decode
-from earbone.audio.health import Health
 from earbone.detection.events import find_events
 from earbone.detection.track import Track
 from earbone.errors import AudioError, DataError
@@ -18,6 +14,8 @@ from earbone.predictor import Predictor
 from earbone.progress import progress
 from earbone.target import EventTarget
 from earbone_trainer.corpus.folders import audio_files
+from earbone_trainer.evaluation.intervals import poisson_interval
+from earbone_trainer.evaluation.recordings.scoring import score_recording
 
 _THRESHOLDS = (0.9999, 0.9995, 0.999, 0.998, 0.995, *(percent / 100 for percent in range(50, 100)))
 
@@ -49,9 +47,7 @@ class Rate:
     @property
     def interval(self) -> tuple[float, float]:
         """Of the events an hour: Poisson's exact 95%."""
-        low = scipy.stats.gamma.ppf(0.025, self.events) if self.events else 0
-        high = scipy.stats.gamma.ppf(0.975, self.events + 1)
-        return low / self.hours, high / self.hours
+        return poisson_interval(self.events, self.hours)
 
     def described(self, label: str, budget: Budget) -> str:
         low, high = self.interval
@@ -92,10 +88,8 @@ def _count_events(tracks: Sequence[Track], target: EventTarget) -> Counter[str]:
 
 def _track(predictor: Predictor, path: Path) -> tuple[Track, float]:
     """And the seconds that were analysed."""
-    health = Health()
-    target = predictor.require_events()
     try:
-        runs = [scored.track(target) for scored in predictor.score(decode(path), health)]
+        scored = score_recording(predictor, path)
     except AudioError as error:
         raise DataError(f"{path}: {error}") from error
-    return Track.concatenate(runs), health.summary().analysed_s
+    return scored.track, scored.audio.analysed_s

@@ -6,17 +6,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from earbone.audio.blocks import BLOCK_SAMPLES
 from earbone.blas import one_blas_thread
 from earbone.errors import DataError
-from earbone.model import Embedder, Model
+from earbone.model import Model
 from earbone.parallel import ordered_map, usable_cores
-from earbone.parts import Context, Floats
+from earbone.parts import Floats
 from earbone.progress import progress
-from earbone.scoring.embeddings import Embeddings, embed_pieces
+from earbone.scoring.embeddings import embed_pieces
 from earbone.scoring.pooling import Pooled
 from earbone.voice.gate import VoiceGate
 from earbone_trainer.corpus.clips import Clip
+from earbone_trainer.corpus.surroundings import surrounded
 
 
 @dataclass(frozen=True)
@@ -60,25 +60,9 @@ def _embed(model: Model, clip: Clip) -> EmbeddedClip:
     if model.voice:
         embeddings = embed_pieces(model.embedder, VoiceGate(model.voice)(clip.pieces()))
     else:
-        embeddings = _with_context(model.embedder, clip)
+        embeddings = surrounded(clip, model.embedder, model.scope).embedded(model.embedder)
     readable = embeddings.readable() if embeddings else None
     if readable is None or not len(readable.analysed_s):
         lacking = "voice" if model.voice else "sound"
         raise DataError(f"{clip.row.place}: this part of {clip.row.path.name} has too little {lacking} to analyse.")
     return EmbeddedClip(clip, readable.windows, readable.analysed_s)
-
-
-def _with_context(embedder: Embedder, clip: Clip) -> Embeddings | None:
-    """With the audio around it, so that a stretch of a long file has the embeddings that a scan gave it."""
-    grid = embedder.grid
-    context = embedder.context or Context(0, 0)
-    step = grid.step_s * clip.sample_rate
-    steps_before = min(math.ceil(context.before_s / grid.step_s), clip.first_frame // step)
-    start = clip.first_frame - steps_before * step
-    end = min(clip.end_frame + context.after_s * clip.sample_rate, clip.audio.frames)
-    pieces = (clip.audio.read(first, min(BLOCK_SAMPLES, end - first)) for first in range(start, end, BLOCK_SAMPLES))
-    embeddings = embed_pieces(embedder, pieces)
-    if embeddings is None:
-        return None
-    numbers = embeddings.start_s // grid.step_s - steps_before
-    return embeddings.select((numbers >= 0) & (numbers < grid.count_windows(math.ceil(clip.duration_s))))

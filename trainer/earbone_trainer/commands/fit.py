@@ -8,7 +8,7 @@ from earbone.bundle.store import Store
 from earbone_trainer.cache import Cache
 from earbone_trainer.commands.output import write_text
 from earbone_trainer.corpus.rows import CorpusSource
-from earbone_trainer.corpus.splits import Fold
+from earbone_trainer.errors import without_skipped
 from earbone_trainer.evaluation.metrics import evaluation_of
 from earbone_trainer.evaluation.predictions import predict_clips
 from earbone_trainer.evaluation.shortcut import with_shortcut
@@ -16,8 +16,8 @@ from earbone_trainer.fitting.bundle import fit_bundle
 from earbone_trainer.fitting.preparing import prepare
 from earbone_trainer.recipes.recipe import Recipe
 from earbone_trainer.reporting.card import load_about, model_card
+from earbone_trainer.reporting.predictions import clip_predictions
 from earbone_trainer.reporting.report import html_report
-from earbone_trainer.reporting.submission import submission
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class StoredFit:
     manifest: Manifest
     folder: Path
     evaluations: list[Evaluation]
-    """Devel first. The last is of the test rows, if they have labels."""
+    """The one to go by is first. The last is of the test rows, if they have labels."""
 
     @property
     def version(self) -> str:
@@ -38,20 +38,19 @@ def fit(recipe: Recipe, source: CorpusSource, about_file: Path | None, store: St
     recipe, corpus = prepare(recipe, source, cache)
     fitted = fit_bundle(recipe, corpus, about.terms, cache)
     manifest = fitted.manifest
-    store.add(manifest, model_card(manifest, about, fitted.fitted_on))
+    leading, *others = manifest.metrics.values()
+    with_baseline = with_shortcut(fitted.leading, fitted.leading_folds)
+    evaluations = [evaluation_of(replace(with_baseline, refused=()), leading.description), *others]
+    store.add(manifest, model_card(manifest, about, fitted.fitted_on, evaluations))
     folder = store.locate(manifest.task, manifest.version)
 
-    on_devel, *others = manifest.metrics.values()
-    devel = with_shortcut(fitted.devel, [Fold(fitted.splits.train, fitted.splits.devel)])
-    evaluations = [evaluation_of(replace(devel, refused=()), on_devel.description), *others]
     if fitted.splits.test:
         test = predict_clips(store.load(manifest.task, manifest.version), fitted.splits.test)
-        write_text(
-            folder.with_suffix(".test.csv"), submission(test, manifest.model.target), "Predictions for the test split"
-        )
+        table = clip_predictions(test, manifest.model.target, is_challenge=corpus.is_challenge)
+        write_text(folder.with_suffix(".test.csv"), table, "Predictions for the test split")
         labelled = test.labelled()
         if labelled.clips:
-            evaluations.append(evaluation_of(labelled, "The test split"))
-    report = html_report(f"{manifest.task} {manifest.version}", manifest.notices, devel, evaluations)
+            evaluations.append(evaluation_of(labelled, f"The test split{without_skipped(corpus.skipped_rows)}"))
+    report = html_report(f"{manifest.task} {manifest.version}", manifest.notices, with_baseline, evaluations)
     write_text(folder.with_suffix(".html"), report, "Report")
     return StoredFit(manifest, folder, evaluations)

@@ -36,7 +36,8 @@ def name_rows(listing: Listing, recipe: TargetRecipe, *, plain_mark: str | None,
         elif row.is_mark and label is None:
             listing.problems.append(f"{row.place}: the mark has no label, and there are several classes.")
         else:
-            rows.append(replace(row, label=_merged(label, recipe), reviewed_class=_merged(row.reviewed_class, recipe)))
+            reviewed = _merged(row.reviewed_class, recipe)
+            rows.append(replace(row, label=_merged(label, recipe), written_label=label or "", reviewed_class=reviewed))
     return rows
 
 

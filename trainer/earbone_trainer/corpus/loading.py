@@ -5,13 +5,14 @@ from dataclasses import dataclass, replace
 
 from earbone.bundle.manifest import Manifest
 from earbone.errors import DataError
+from earbone.model import Model
 from earbone.target import MultiLabel, Target, Thresholded
 from earbone_trainer.cache import Cache
 from earbone_trainer.corpus.clips import Clip, by_class
 from earbone_trainer.corpus.cutting import load_clips
 from earbone_trainer.corpus.labels import name_rows, require_known_labels, resolve_target
 from earbone_trainer.corpus.layouts import read_listing
-from earbone_trainer.corpus.rows import CorpusSource, Listing
+from earbone_trainer.corpus.rows import CorpusSource, Listing, Row
 from earbone_trainer.corpus.splits import conflicts, with_enough_groups
 from earbone_trainer.errors import refuse_if_any, skip_or_refuse
 from earbone_trainer.recipes.loading import with_merge
@@ -24,7 +25,8 @@ class Corpus:
     clips: list[Clip]
     target: Target
     synthetic: bool
-    hides_speakers: bool
+    is_challenge: bool
+    skipped_rows: int
 
 
 def load_corpus(recipe: Recipe, source: CorpusSource, cache: Cache) -> Corpus:
@@ -41,14 +43,14 @@ def load_corpus(recipe: Recipe, source: CorpusSource, cache: Cache) -> Corpus:
     except DataError as error:
         refuse_if_any([*listing.problems, str(error)])
         raise
-    clips = load_clips(rows, target, recipe.grid, cache, listing.problems)
+    clips = load_clips(rows, target, recipe.scope, recipe.grid, cache, listing.problems)
     skip_or_refuse(listing.problems, conflicts(clips), skip=source.skip_unusable)
     if isinstance(target, MultiLabel):
         if not by_class(clips, target)[target.background]:
             cause = f"Finding events takes audio without them too, and no row is '{target.background}'."
             raise DataError(f"{cause} If another label means that, add --set target.background=LABEL.")
         clips = with_enough_groups(clips, target)
-    return Corpus(clips, target, listing.synthetic, listing.hides_speakers)
+    return Corpus(clips, target, listing.synthetic, listing.is_challenge, len(listing.problems))
 
 
 def _plain_mark(recipe: Recipe, listing: Listing) -> str | None:
@@ -71,6 +73,10 @@ def listing_for(manifest: Manifest, source: CorpusSource, settings: Sequence[str
     rows = name_rows(listing, recipe, plain_mark=plain_mark, background=background)
     require_known_labels(target, rows)
     return replace(listing, rows=rows)
+
+
+def clips_for(model: Model, rows: Sequence[Row], cache: Cache, problems: list[str]) -> list[Clip]:
+    return load_clips(rows, model.target, model.scope, model.embedder.grid, cache, problems)
 
 
 def _listing(source: CorpusSource, channels_together: int) -> Listing:

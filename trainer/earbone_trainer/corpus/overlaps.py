@@ -1,4 +1,4 @@
-"""For classes that may overlap: which windows of a recording hold each marked sound."""
+"""Which stretches of a recording hold each marked sound."""
 
 import bisect
 import math
@@ -15,13 +15,17 @@ class Span(NamedTuple):
     start_s: float
     end_s: float
 
+    @property
+    def length_s(self) -> float:
+        return self.end_s - self.start_s
+
     def widened(self, window_s: int) -> "Span":
         """As far as it can be while each window inside it still holds a second of this span, or half of it."""
-        enough_s = min(_ENOUGH_S, (self.end_s - self.start_s) / 2)
+        enough_s = min(_ENOUGH_S, self.length_s / 2)
         return Span(self.start_s + enough_s - window_s, self.end_s - enough_s + window_s)
 
 
-class _Spans:
+class Spans:
     def __init__(self, spans: Iterable[Span]) -> None:
         ordered = sorted(spans)
         self._starts_s = [span.start_s for span in ordered]
@@ -39,8 +43,8 @@ class MarkedSounds:
 
     def __init__(self, marks: Sequence[tuple[Span, Encoded]], outputs: int, window_s: int) -> None:
         by_class = [[span for span, encoded in marks if encoded[column] == 1] for column in range(outputs)]
-        self._marks = [_Spans(spans) for spans in by_class]
-        self._widened = [_Spans(span.widened(window_s) for span in spans) for spans in by_class]
+        self._marks = [Spans(spans) for spans in by_class]
+        self._widened = [Spans(span.widened(window_s) for span in spans) for spans in by_class]
 
     def added_to(self, own: Encoded, span: Span) -> Encoded:
         """A clip's label with the other marks in it. A class that only some of its windows hold is left unknown."""

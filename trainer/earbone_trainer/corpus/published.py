@@ -18,7 +18,7 @@ def compare_table(folder: Path) -> Path | None:
 
 def read_compare(table: Path, source: CorpusSource) -> Listing:
     """A file's name begins with its split. The cold package lists no test files, so the folder does."""
-    listing = Listing(hides_speakers=True)
+    listing = Listing(is_challenge=True)
     audio = source.audio or table.resolve().parent.parent / "wav"
     for place, record in read_records(table, ("file_name",), listing.problems):
         name = record.get("file_name", "")

@@ -1,6 +1,7 @@
 """A labelled stretch of a file, as every kind of corpus states it."""
 
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -47,12 +48,21 @@ class Row:
     """An annotation, which may have been widened past the end of its file."""
     is_gap: bool = False
     """What lies between annotations. Nobody listed it, so it may turn out to hold no audio."""
+    written_label: str = ""
+    """As it was before labels were joined into classes."""
     cells: Mapping[str, str] = field(default_factory=dict, compare=False)
     """The whole of its line in a table."""
 
     @property
     def is_training(self) -> bool:
         return self.split in (None, "train")
+
+
+def rows_by_file(rows: Iterable[Row]) -> dict[Path, list[Row]]:
+    by_file = defaultdict(list)
+    for row in rows:
+        by_file[row.path].append(row)
+    return by_file
 
 
 @dataclass
@@ -63,6 +73,8 @@ class Listing:
     problems: list[str] = field(default_factory=list)
     unlisted: list[Path] = field(default_factory=list)
     """Recordings that no annotation file speaks of."""
+    annotated: dict[Path, bool] = field(default_factory=dict)
+    """The recordings that one does speak of, and whether all that is unmarked in each is background."""
     synthetic: bool = False
-    hides_speakers: bool = False
-    """Folds inside its train split would put a speaker on both sides."""
+    is_challenge: bool = False
+    """A ComParE package. It names no speakers, so folds inside its train split would put one on both sides."""

@@ -33,6 +33,8 @@ class Splits:
     train: list[Clip]
     devel: list[Clip]
     test: list[Clip]
+    is_stated: bool
+    """Whether the corpus chose the devel rows."""
 
 
 def conflicts(clips: Sequence[Clip]) -> list[str]:
@@ -134,7 +136,7 @@ def named_folds(clips: Sequence[Clip], target: Target, patterns: Sequence[Sequen
 
     def fold_of(group: str) -> int | None:
         for number, of_fold in enumerate(patterns, start=1):
-            if any(fnmatchcase(group, pattern.casefold()) for pattern in of_fold):
+            if any(fnmatchcase(group.casefold(), pattern.casefold()) for pattern in of_fold):
                 return number
         return None
 
@@ -173,10 +175,10 @@ def by_split(clips: Sequence[Clip], target: Target, seed: int) -> Splits:
     test = [clip for clip in clips if clip.row.split == "test"]
     require_every_class(train, target, "the train split")
     if devel:
-        return Splits(train, devel, test)
+        return Splits(train, devel, test, is_stated=True)
 
     def classes_held_out(fold: Fold) -> int:
         return sum(bool(members) for members in by_class(fold.held_out, target).values())
 
     chosen = max(make_folds(train, target, _DEVEL_FOLDS, seed), key=classes_held_out)
-    return Splits(chosen.fit, chosen.held_out, test)
+    return Splits(chosen.fit, chosen.held_out, test, is_stated=False)

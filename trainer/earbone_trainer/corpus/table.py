@@ -1,6 +1,7 @@
 """Label tables: a row for each clip."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from earbone.spans import SpanColumns
@@ -25,11 +26,15 @@ def read_label_table(path: Path, source: CorpusSource) -> Listing:
     table = read_table(path, (file_column, label_column), listing.problems)
     table.require_single([file_column, label_column, "split", "group", "cohort", "reviewed_class"])
     spans = SpanColumns.of(table)
+    spellings: dict[str, str] = {}  # groups that differ only in case are one
     for place, record in table.records():
         try:
-            listing.rows.append(_row(place, record, label_column, spans, source.audio or path.parent))
+            row = _row(place, record, label_column, spans, source.audio or path.parent)
         except ValueError as error:
             listing.problems.append(f"{place}: {error}.")
+        else:
+            group = row.group and spellings.setdefault(row.group.casefold(), row.group)
+            listing.rows.append(replace(row, group=group))
         listing.synthetic |= is_synthetic(record)
     return listing
 
@@ -52,7 +57,7 @@ def _row(place: str, record: Record, label_column: str, spans: SpanColumns, fold
         path=find_file(folder, name),
         label=None if label in WITHHELD else label,
         split=SPLIT_NAMES.get(split.casefold()),
-        group=record.get("group", "").casefold() or None,
+        group=record.get("group") or None,
         start_s=start_s,
         end_s=end_s,
         cohort=record.get("cohort") or None,

@@ -9,13 +9,13 @@ import scipy.stats
 from earbone.bundle.manifest import Metric
 from earbone.errors import DataError
 from earbone.parts import Part
+from earbone_trainer.corpus.clips import Clip
+from earbone_trainer.evaluation.intervals import FEWEST_GROUPS
 from earbone_trainer.evaluation.metrics import Rows, measure_of, resamples, rows_by
 from earbone_trainer.evaluation.predictions import Predictions
 from earbone_trainer.evaluation.slices import rows_by_column
 
 LOWER_IS_BETTER = ("false_positive_rate", "mean_absolute_error")
-
-_FEWEST_GROUPS = 4
 
 
 class Difference(Part):
@@ -39,7 +39,7 @@ class Paired(Part):
     """The main one first."""
 
 
-def on_shared_clips(first: Predictions, second: Predictions) -> tuple[Predictions, Predictions]:
+def on_shared_clips(first: Predictions[Clip], second: Predictions[Clip]) -> tuple[Predictions[Clip], Predictions[Clip]]:
     """Without the clips that either version refused."""
     keys = [[clip.identity for clip in side.clips] for side in (first, second)]
     rows = [{key: row for row, key in enumerate(own)} for own in keys]
@@ -49,7 +49,7 @@ def on_shared_clips(first: Predictions, second: Predictions) -> tuple[Prediction
     return first.select([rows[0][key] for key in shared]), second.select([rows[1][key] for key in shared])
 
 
-def paired(first: Predictions, second: Predictions) -> Paired:
+def paired(first: Predictions[Clip], second: Predictions[Clip]) -> Paired:
     """The intervals are Student's, on the bootstrap's standard error. Percentiles are too narrow on few groups."""
     measures = measure_of(first), measure_of(second)
     groups = list(rows_by(first.clips, lambda clip: clip.group).values())
@@ -66,7 +66,7 @@ def paired(first: Predictions, second: Predictions) -> Paired:
         if math.isnan(value):
             continue
         difference = Metric(value=value)
-        if len(groups) >= _FEWEST_GROUPS:
+        if len(groups) >= FEWEST_GROUPS:
             error = np.nanstd(draws) * math.sqrt(len(groups) / (len(groups) - 1))
             margin = scipy.stats.t.ppf(0.975, len(groups) - 1) * error
             difference = Metric(value=value, low=value - margin, high=value + margin)
@@ -74,7 +74,9 @@ def paired(first: Predictions, second: Predictions) -> Paired:
     return Paired(clips=len(first.clips), groups=len(groups), metrics=metrics)
 
 
-def paired_by(first: Predictions, second: Predictions, columns: Sequence[str]) -> dict[str, dict[str, Paired]]:
+def paired_by(
+    first: Predictions[Clip], second: Predictions[Clip], columns: Sequence[str]
+) -> dict[str, dict[str, Paired]]:
     by = {}
     for column in columns:
         by_value = rows_by_column(first.clips, column)

@@ -13,14 +13,22 @@ from earbone.bundle.manifest import Evaluation, Metric
 from earbone.errors import DataError
 from earbone.parts import Floats
 from earbone.target import MultiClass, MultiLabel, Scores, Target, Thresholded, Value
-from earbone_trainer.corpus.clips import Clip
+from earbone_trainer.corpus.clips import Item
+from earbone_trainer.evaluation.intervals import Support, correlation_interval, share_interval, size_interval
 from earbone_trainer.evaluation.predictions import Predictions
 
 Rows = NDArray[np.int64]
 Measure = Callable[[Rows], dict[str, float]]
 """The metrics of some of the clips, the main one first. NaN where those cannot give one."""
 
+SUBSYSTEM_THRESHOLD = 0.5
+
 _RESAMPLES = 500
+_INTERVALS = {
+    "spearman": correlation_interval,
+    "spearman_rounded": correlation_interval,
+    "mean_absolute_error": size_interval,
+}
 
 
 def _mean(values: NDArray[np.generic]) -> float:
@@ -104,7 +112,7 @@ def _class_measures(scores: Scores, deciders: Sequence[Target], true: Floats) ->
     return [partial(_of_one_class, *column) for column in columns]
 
 
-def measure_of(predictions: Predictions, subsystem: str | None = None) -> Measure:
+def measure_of(predictions: Predictions[Item], subsystem: str | None = None) -> Measure:
     """Thresholds belong to the fused score. A subsystem's is judged at even odds."""
     target = predictions.target
     scores = predictions.fused if subsystem is None else predictions.subsystems[subsystem]
@@ -113,11 +121,13 @@ def measure_of(predictions: Predictions, subsystem: str | None = None) -> Measur
     if isinstance(target, MultiClass):
         predicted = np.array([target.decide(own).column for own in scores])
         return partial(_of_choices, predicted, predictions.targets.argmax(axis=1))
-    deciders = predictions.decided_by if subsystem is None else [target.with_threshold(0.5)] * len(scores)
+    deciders = (
+        predictions.decided_by if subsystem is None else [target.with_threshold(SUBSYSTEM_THRESHOLD)] * len(scores)
+    )
     return partial(_macro_average, _class_measures(scores, deciders, predictions.targets))
 
 
-def rows_by(clips: Sequence[Clip], key: Callable[[Clip], str | None]) -> dict[str, Rows]:
+def rows_by(clips: Sequence[Item], key: Callable[[Item], str | None]) -> dict[str, Rows]:
     """Clips with no key are left out."""
     members = defaultdict(list)
     for row, clip in enumerate(clips):
@@ -133,7 +143,7 @@ def resamples(groups: Sequence[Rows]) -> list[Rows]:
     return [np.concatenate([groups[index] for index in draw]) for draw in draws]
 
 
-def evaluation_of(predictions: Predictions, description: str) -> Evaluation:
+def evaluation_of(predictions: Predictions[Item], description: str) -> Evaluation:
     if not predictions.clips:
         raise DataError(f"No voice was found in any of the {len(predictions.refused)} clips to measure on.")
     if predictions.refused:
@@ -142,25 +152,51 @@ def evaluation_of(predictions: Predictions, description: str) -> Evaluation:
     every_row = np.arange(len(predictions.clips))
     draws = resamples(groups)
 
-    def with_intervals(measure: Measure) -> dict[str, Metric]:
+    def with_intervals(measure: Measure, targets: Floats = predictions.targets) -> dict[str, Metric]:
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # metrics that are all NaN
-            resampled = [list(measure(rows).values()) for rows in draws]
-            bounds = np.nanquantile(resampled, [0.025, 0.975], axis=0).T
+            errors = np.nanstd([list(measure(rows).values()) for rows in draws], axis=0)
         metrics = {}
-        for (name, value), (low, high) in zip(measure(every_row).items(), bounds, strict=True):
+        for (name, value), error in zip(measure(every_row).items(), errors.tolist(), strict=True):
             if not np.isnan(value):
-                metrics[name] = Metric(value=value, low=low, high=high) if len(groups) > 1 else Metric(value=value)
+                support = _support(name, predictions, targets)
+                metrics[name] = _INTERVALS.get(name, share_interval)(value, error, support)
         return metrics
 
     classes = {}
     if isinstance(predictions.target, MultiLabel):
         measures = _class_measures(predictions.fused, predictions.decided_by, predictions.targets)
-        classes = dict(zip(predictions.target.labels, map(with_intervals, measures), strict=True))
+        for column, label in enumerate(predictions.target.labels):
+            classes[label] = with_intervals(measures[column], predictions.targets[:, [column]])
     return Evaluation(
         description=description,
         clips=len(every_row),
         groups=len(groups),
+        thresholds=_thresholds(predictions.decided_by),
         fused=with_intervals(measure_of(predictions)),
         subsystems={name: with_intervals(measure_of(predictions, name)) for name in predictions.subsystems},
         classes=classes,
     )
+
+
+def _support(metric: str, predictions: Predictions[Item], targets: Floats) -> Support:
+    """A figure that weighs classes equally is no surer than its scarcest class allows."""
+    groups = np.array([clip.group for clip in predictions.clips])
+    if metric == "accuracy" or isinstance(predictions.target, Value):
+        sides = [np.ones(len(groups), bool)]
+    elif metric == "recall" or isinstance(predictions.target, MultiClass):
+        sides = list(targets.T == 1)
+    elif metric == "false_positive_rate":
+        sides = list(targets.T == 0)
+    else:
+        sides = [*(targets.T == 1), *(targets.T == 0)]
+    support = Support.of_mean([Support(rows.sum(), len(set(groups[rows]))) for rows in sides if rows.any()])
+    return support._replace(groups=min(support.groups, len(set(groups))))
+
+
+def _thresholds(deciders: Sequence[Target]) -> dict[str, list[float]]:
+    used = defaultdict(set)
+    for target in deciders:
+        if isinstance(target, Thresholded):
+            for label, threshold in target.class_thresholds.items():
+                used[label].add(threshold)
+    return {label: sorted(thresholds) for label, thresholds in used.items()}

@@ -8,6 +8,7 @@ import scipy.signal
 from numpy.typing import NDArray
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
+from earbone.bundle.manifest import Evaluation
 from earbone.frontends.base import present
 from earbone.parts import Floats
 from earbone.target import MultiClass, Scores, Target, Value
@@ -18,11 +19,13 @@ from earbone_trainer.evaluation.predictions import Predictions
 SHORTCUT = "Length, level and bandwidth alone"
 
 _MEASURED_S = 30
+_MOST_OF_THE_GAIN = 0.85
+_LEAST_GAIN = 0.15
 _FRAME = 256
 _EMPTY_BAND = 1e-6  # of the strongest line's power
 
 
-def with_shortcut(predictions: Predictions, folds: Sequence[Fold]) -> Predictions:
+def with_shortcut(predictions: Predictions[Clip], folds: Sequence[Fold]) -> Predictions[Clip]:
     """As one more subsystem. The predictions are of the folds' held-out clips."""
     if not predictions.clips:
         return predictions
@@ -36,6 +39,16 @@ def with_shortcut(predictions: Predictions, folds: Sequence[Fold]) -> Prediction
         scores |= dict(zip(fold.held_out, found, strict=True))
     in_order = np.array([scores[clip] for clip in predictions.clips])
     return replace(predictions, subsystems=predictions.subsystems | {SHORTCUT: in_order})
+
+
+def rivals_the_model(evaluation: Evaluation) -> bool:
+    """Whether the baseline is clearly above chance, and has most of what the model gains over chance."""
+    name, model = next(iter(evaluation.fused.items()))
+    baseline = evaluation.subsystems[SHORTCUT].get(name)
+    if baseline is None:
+        return False
+    chance = 0.5 if name == "auc" else 0  # and for many classes, somewhat more
+    return baseline.value - chance >= max(_LEAST_GAIN, _MOST_OF_THE_GAIN * (model.value - chance))
 
 
 def _features(clip: Clip) -> tuple[float, float, float]:

@@ -1,17 +1,20 @@
 """Figures by a column of the table, such as sex, age or device."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
+from pydantic import Field
 
 from earbone.bundle.manifest import Evaluation
 from earbone.errors import DataError
-from earbone.result import Notice
+from earbone.result import Notice, is_none
 from earbone.spreadsheet import column_key, number
-from earbone_trainer.corpus.clips import Clip
+from earbone_trainer.corpus.clips import Item
+from earbone_trainer.corpus.rows import Row
 from earbone_trainer.evaluation.metrics import Rows, evaluation_of, rows_by
 from earbone_trainer.evaluation.predictions import Predictions
+from earbone_trainer.evaluation.recordings.figures import RecordingFigures
 
 _EMPTY = "(empty)"
 _MOST_VALUES = 10
@@ -24,25 +27,38 @@ class Measurement(Evaluation):
     by: dict[str, dict[str, Evaluation]]
     """For each column that was asked for, the fused figures of each of its values."""
     notices: list[Notice]
+    recordings: RecordingFigures | None = Field(None, exclude_if=is_none)
+    """On annotated recordings."""
 
 
-def require_columns(clips: Sequence[Clip], columns: Sequence[str]) -> None:
-    known = sorted({key for clip in clips for key in clip.row.cells if key})
+def require_columns(rows: Iterable[Row], columns: Sequence[str]) -> None:
+    known = sorted({key for row in rows for key in row.cells if key})
     for column in columns:
         if column_key(column) not in known:
             raise DataError(f"The data has no column '{column}'. Its columns are: {', '.join(known) or 'none'}.")
 
 
-def measure(predictions: Predictions, title: str, columns: Sequence[str], notices: list[Notice]) -> Measurement:
+def measure(
+    predictions: Predictions[Item],
+    title: str,
+    columns: Sequence[str],
+    notices: list[Notice],
+    recordings: RecordingFigures | None = None,
+) -> Measurement:
+    by = slices_of(predictions, columns)
+    return Measurement(**dict(evaluation_of(predictions, title)), by=by, notices=notices, recordings=recordings)
+
+
+def slices_of(predictions: Predictions[Item], columns: Sequence[str]) -> dict[str, dict[str, Evaluation]]:
     fused_alone = replace(predictions, subsystems={}, refused=[])
     by = {}
     for column in columns:
         by_value = rows_by_column(predictions.clips, column)
         by[column] = {value: evaluation_of(fused_alone.select(rows), value) for value, rows in by_value.items()}
-    return Measurement(**dict(evaluation_of(predictions, title)), by=by, notices=notices)
+    return by
 
 
-def rows_by_column(clips: Sequence[Clip], column: str) -> dict[str, Rows]:
+def rows_by_column(clips: Sequence[Item], column: str) -> dict[str, Rows]:
     """In order. Values that differ only in case are one."""
     cells = {clip: clip.row.cells.get(column_key(column), "") for clip in clips}
     values = [cell for cell in cells.values() if cell]

@@ -15,9 +15,11 @@ from earbone.bundle.probe import Probe
 from earbone.result import Notice
 from earbone.target import Target
 from earbone_trainer.cache import Cache
-from earbone_trainer.corpus.clips import Clip, fingerprint, short_digests
+from earbone_trainer.corpus.clips import Clip, fingerprint, recording_digests, short_digests
 from earbone_trainer.corpus.loading import Corpus
+from earbone_trainer.corpus.rows import rows_by_file
 from earbone_trainer.corpus.splits import Fold, Splits, by_split, make_folds, named_folds, require_every_class
+from earbone_trainer.errors import without_skipped
 from earbone_trainer.evaluation.metrics import evaluation_of
 from earbone_trainer.evaluation.predictions import Predictions, predict_clips
 from earbone_trainer.fitting.costs import planned_steps
@@ -27,6 +29,12 @@ from earbone_trainer.recipes.recipe import Recipe
 from earbone_trainer.run_progress import RunProgress
 
 _SAMPLE_BYTES = 2**20
+_ENOUGH_GROUPS = 10
+"""In a devel split of our own choosing. With fewer, its figure depends too much on which they were."""
+_ALL_GROUPS = (
+    "Every group while it was held out, as devel or in a fold (a little optimistic, because the folds also chose the"
+    " settings)"
+)
 SYNTHETIC = Notice(
     code="synthetic_training_data",
     message="This bundle was trained on synthetic example data. Its scores say nothing about real audio.",
@@ -38,15 +46,22 @@ class FittedBundle:
     manifest: Manifest
     splits: Splits
     fitted_on: list[Clip]
-    devel: Predictions
+    leading: Predictions[Clip]
+    """Those behind the first of the manifest's metrics."""
+    leading_folds: list[Fold]
+    """What each of those was held out from."""
 
 
 def fit_bundle(recipe: Recipe, corpus: Corpus, terms: str, cache: Cache) -> FittedBundle:
     splits = by_split(corpus.clips, corpus.target, recipe.seed)
+    if recipe.tuning.refit_with_devel is None:
+        tuning = recipe.tuning.model_copy(update={"refit_with_devel": not splits.is_stated})
+        recipe = recipe.model_copy(update={"tuning": tuning})
     fitted_on = splits.train
+    devel_fold = Fold(splits.train, splits.devel)
     if recipe.tuning.on == "devel":
         require_every_class(splits.devel, corpus.target, "the devel split")
-        folds = [Fold(splits.train, splits.devel)]
+        folds = [devel_fold]
         seen = splits.train + splits.devel
     else:
         folds = tuning_folds(recipe, splits.train, corpus.target)
@@ -56,14 +71,19 @@ def fit_bundle(recipe: Recipe, corpus: Corpus, terms: str, cache: Cache) -> Fitt
         fit = fit_model(recipe, corpus.target, fitted_on, folds, cache)
         draft = saved_and_loaded(draft_bundle(recipe, corpus, fit, seen))
         devel = predict_clips(draft, splits.devel)
-        metrics = _metrics(recipe, draft, devel, fit.tuning)
+        caveat = without_skipped(corpus.skipped_rows)
+        metrics = _metrics(recipe, draft, devel, fit.tuning, caveat)
+        leading, leading_folds = devel, [devel_fold]
+        if recipe.tuning.on == "folds" and not splits.is_stated and metrics["devel"].groups < _ENOUGH_GROUPS:
+            leading, leading_folds = Predictions.concatenate([devel, fit.tuning]), [devel_fold, *folds]
+            metrics = {"all_groups": evaluation_of(leading, _ALL_GROUPS + caveat), **metrics}
         if recipe.tuning.refit_with_devel:
             fitted_on = splits.train + splits.devel
             fit = fit.refit(fitted_on)
             draft = draft_bundle(recipe, corpus, fit, fitted_on)
 
     finished = draft.model_copy(update={"metrics": metrics, "terms": terms.strip(), "samples": _samples(fit.stages)})
-    return FittedBundle(dated_version(finished), splits, fitted_on, devel)
+    return FittedBundle(dated_version(finished), splits, fitted_on, leading, leading_folds)
 
 
 def _fit_sizes(recipe: Recipe, splits: Splits, folds: Sequence[Fold]) -> list[int]:
@@ -75,15 +95,17 @@ def _fit_sizes(recipe: Recipe, splits: Splits, folds: Sequence[Fold]) -> list[in
     return sizes
 
 
-def _metrics(recipe: Recipe, draft: Manifest, devel: Predictions, tuning: Predictions) -> dict[str, Evaluation]:
-    title = _devel_title(recipe)
+def _metrics(
+    recipe: Recipe, draft: Manifest, devel: Predictions[Clip], tuning: Predictions[Clip], caveat: str
+) -> dict[str, Evaluation]:
+    title = _devel_title(recipe) + caveat
     metrics = {"devel": evaluation_of(devel, title)}
     for rate in recipe.report_sample_rates:
         resampled = predict_clips(draft, [*devel.clips, *devel.refused], rate)
         metrics[f"devel_at_{rate}_hz"] = evaluation_of(resampled, f"{title}, resampled to {rate} Hz")
     if recipe.tuning.on == "folds":
         description = "Held-out folds of the train split, which chose the settings, fusion and threshold"
-        metrics["folds"] = evaluation_of(tuning, description)
+        metrics["folds"] = evaluation_of(tuning, description + caveat)
     return metrics
 
 
@@ -108,6 +130,7 @@ def draft_bundle(recipe: Recipe, corpus: Corpus, fit: Fit, seen: Sequence[Clip])
         seed=recipe.seed,
         data_digest=fingerprint(seen),
         clip_digests=short_digests(seen),
+        recording_digests=recording_digests(rows_by_file(clip.row for clip in seen)),
         synthetic=corpus.synthetic,
         earbone_version=earbone.__version__,
     )

@@ -6,6 +6,7 @@ from earbone.bundle.manifest import Manifest
 from earbone.errors import DataError
 from earbone.progress import say
 from earbone_trainer.cache import Cache
+from earbone_trainer.corpus.clips import Clip
 from earbone_trainer.corpus.loading import Corpus
 from earbone_trainer.corpus.splits import Fold, join_twin_groups, make_folds
 from earbone_trainer.evaluation.predictions import Predictions, predict_clips
@@ -18,7 +19,7 @@ from earbone_trainer.run_progress import RunProgress
 
 def outer_folds(recipe: Recipe, corpus: Corpus, count: int) -> list[Fold]:
     """Of every row but the test rows. As many folds as groups leaves one group out at a time."""
-    if corpus.hides_speakers:
+    if corpus.is_challenge:
         raise DataError("This corpus names no speakers, so folds would mix them. Use `fit`, which measures on devel.")
     clips = join_twin_groups([clip for clip in corpus.clips if clip.row.split != "test"])
     groups = len({clip.group for clip in clips})
@@ -27,7 +28,7 @@ def outer_folds(recipe: Recipe, corpus: Corpus, count: int) -> list[Fold]:
     return make_folds(clips, corpus.target, count, recipe.seed)
 
 
-def cross_validate(recipe: Recipe, corpus: Corpus, folds: list[Fold], cache: Cache) -> Predictions:
+def cross_validate(recipe: Recipe, corpus: Corpus, folds: list[Fold], cache: Cache) -> Predictions[Clip]:
     bundles = fold_bundles(recipe, corpus, folds, cache)
     return Predictions.concatenate([predict_clips(bundle, fold.held_out) for fold, bundle in bundles])
 

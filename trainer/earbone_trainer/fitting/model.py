@@ -35,7 +35,7 @@ _Candidates = list[list[Pooled]]
 class Fit:
     model: Model
     stages: Stages
-    tuning: Predictions
+    tuning: Predictions[Clip]
     """For the held-out clips that chose the settings, the fusion and the thresholds."""
     refit: Callable[[Sequence[Clip]], "Fit"]
     """Encoders and back ends fitted on other clips, under the same settings, fusion and thresholds."""
@@ -54,7 +54,7 @@ class _Tuned:
     fusion: Fusion
     back_ends: dict[str, int]
     """Each subsystem's candidate."""
-    predictions: Predictions
+    predictions: Predictions[Clip]
 
 
 def fit_model(recipe: Recipe, target: Target, clips: Sequence[Clip], folds: Sequence[Fold], cache: Cache) -> Fit:

@@ -70,7 +70,7 @@ def _for_corpus(recipe: Recipe, corpus: Corpus) -> Recipe:
         ]
         recipe = _without(recipe, separate, "they fuse channels, and every clip is mono.")
         recipe = recipe.model_copy(update={"channels": 1})
-    if corpus.hides_speakers and recipe.tuning.on != "devel":
+    if corpus.is_challenge and recipe.tuning.on != "devel":
         say("This corpus names no speakers, so folds would mix them. Tuning on devel instead.")
         recipe = recipe.model_copy(update={"tuning": recipe.tuning.model_copy(update={"on": "devel"})})
     return recipe

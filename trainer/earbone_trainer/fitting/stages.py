@@ -17,7 +17,6 @@ from earbone.model import Embedder
 from earbone.parallel import ordered_map, usable_cores
 from earbone.parts import Floats, Part
 from earbone.progress import progress
-from earbone.scoring.embeddings import embed_pieces
 from earbone.scoring.pooling import Pooled
 from earbone.target import Target
 from earbone_trainer.augmentation.copies import augmented_copies
@@ -25,6 +24,7 @@ from earbone_trainer.augmentation.sampler import draw_seeds
 from earbone_trainer.augmentation.training_data import TrainingData
 from earbone_trainer.cache import Cache, digest, files_digest
 from earbone_trainer.corpus.clips import Clip, fingerprint
+from earbone_trainer.corpus.surroundings import Surrounded, surrounded
 from earbone_trainer.errors import RecipeError
 from earbone_trainer.fitting.back_ends import fit_candidates
 from earbone_trainer.fitting.encoders import check_encoder, fit_encoder
@@ -85,16 +85,20 @@ class Stages:
         embedder = self.embedder(name)
         embedder_key = digest(embedder)
 
-        def compute(clip: Clip) -> Floats:
+        def compute(stretch: Surrounded) -> Floats:
             """The seconds are its last column."""
-            embeddings = embed_pieces(embedder, clip.pieces())
+            embeddings = stretch.embedded(embedder)
             if embeddings is None or not len(embeddings.readable().analysed_s):
-                raise DataError(f"{clip.row.place}: its sound is too broken up for '{name}' to read. Remove the row.")
+                place = stretch.clip.row.place
+                raise DataError(f"{place}: its sound is too broken up for '{name}' to read. Remove the row.")
             return np.column_stack([embeddings.windows[name], embeddings.analysed_s])
 
         def load(clip: Clip) -> tuple[Floats, Floats]:
-            key = digest(embedder_key, clip.digest)
-            table = self._cache.array(key, partial(compute, clip)) if keep else compute(clip)
+            stretch = surrounded(clip, embedder, self.recipe.scope)
+            wider = stretch.clip
+            around = None if wider is clip else (wider.audio.content_digest, wider.first_frame, wider.frames)
+            key = digest(embedder_key, clip.digest, around)
+            table = self._cache.array(key, partial(compute, stretch)) if keep else compute(stretch)
             embeddings = table[:, :-1]
             return embeddings, np.where(np.isnan(embeddings[:, 0]), 0, table[:, -1])
 

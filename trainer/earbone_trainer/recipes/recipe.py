@@ -38,7 +38,8 @@ class Tuning(Part):
     """In place of `folds`: for each fold, patterns for the groups that it holds out."""
     most_false_positives: Chance | None = None
     """The share of held-out clips without a class that its threshold may flag."""
-    refit_with_devel: bool = False
+    refit_with_devel: bool | None = None
+    """By default only if the trainer chose the devel rows."""
 
 
 class Recipe(Part):

@@ -4,14 +4,15 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from earbone.bundle.manifest import Manifest
+from earbone.bundle.manifest import Evaluation, Manifest
 from earbone.encoders import Network, Trunk
 from earbone.model import Model
 from earbone.parts import Part
-from earbone.target import MultiLabel, Target, Thresholded, TwoClasses
+from earbone.target import MultiLabel, Target, TwoClasses
 from earbone_trainer.corpus.clips import Clip, by_class
 from earbone_trainer.recipes.loading import read_toml, validated
-from earbone_trainer.reporting.tables import markdown_table, markdown_text, metrics_table
+from earbone_trainer.reporting.tables import metrics_table
+from earbone_trainer.reporting.text import markdown_table, markdown_text
 
 
 class About(Part):
@@ -29,13 +30,10 @@ def load_about(path: Path | None) -> About:
     return About() if path is None else validated(About, read_toml(path), str(path))
 
 
-def model_card(manifest: Manifest, about: About, clips: Sequence[Clip]) -> str:
+def model_card(manifest: Manifest, about: About, clips: Sequence[Clip], evaluations: Sequence[Evaluation]) -> str:
     model = manifest.model
     grid = model.embedder.grid
     windows = f"It scores windows of {grid.window_s} s, {grid.step_s} s apart, at {grid.sample_rate} Hz."
-    how_to_read = "In brackets are 95% intervals, from resampling groups."
-    if isinstance(model.target, Thresholded):
-        how_to_read += " The fused score is judged at the threshold, and a subsystem's at 0.5."
     sections = [
         *_title(manifest),
         f"{windows} {_thresholds(model.target)}",
@@ -49,8 +47,8 @@ def model_card(manifest: Manifest, about: About, clips: Sequence[Clip]) -> str:
         about.terms,
         _pretrained(manifest),
         "## Results",
-        how_to_read,
-        *map(metrics_table, manifest.metrics.values()),
+        "In brackets are 95% intervals, over groups.",
+        *map(metrics_table, evaluations),
         about.trials,
         "## What not to trust it for",
         about.limits,
@@ -58,7 +56,9 @@ def model_card(manifest: Manifest, about: About, clips: Sequence[Clip]) -> str:
     return "\n\n".join(section.strip() for section in sections if section) + "\n"
 
 
-def adapted_card(manifest: Manifest, findings: Sequence[str], parent_card: str) -> str:
+def adapted_card(
+    manifest: Manifest, findings: Sequence[str], evaluations: Sequence[Evaluation], parent_card: str
+) -> str:
     """The parent's card follows, since its data, terms and limits still hold."""
     model = manifest.model
     weights = ", ".join(f"{markdown_text(name)} {weight:.2f}" for name, weight in model.fusion.weights.items())
@@ -66,7 +66,7 @@ def adapted_card(manifest: Manifest, findings: Sequence[str], parent_card: str) 
         *_title(manifest),
         *map(markdown_text, findings),
         f"The fusion weights are: {weights}. {_thresholds(model.target)}".strip(),
-        *map(metrics_table, manifest.metrics.values()),
+        *map(metrics_table, evaluations),
         "It has its parent's embedder, terms and limits. The figures below are the parent's, and not its own.",
         re.sub(r"(?m)^#", "##", parent_card),
     ]

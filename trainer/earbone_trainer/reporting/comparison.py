@@ -1,7 +1,8 @@
 """A comparison of two versions, in words and as a table."""
 
 from earbone_trainer.evaluation.comparison import Difference, Paired
-from earbone_trainer.reporting.tables import METRIC_NAMES, markdown_table, markdown_text
+from earbone_trainer.reporting.tables import METRIC_NAMES
+from earbone_trainer.reporting.text import markdown_table, markdown_text
 
 
 class Comparison(Paired):

@@ -1,8 +1,9 @@
 """The report's plots, as SVG."""
 
 import io
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from itertools import cycle
+from typing import TypeVar
 
 import matplotlib as mpl
 import numpy as np
@@ -14,29 +15,57 @@ from sklearn.utils.class_weight import compute_sample_weight
 
 from earbone.parts import Floats
 from earbone.target import MultiClass, MultiLabel, Scores, TwoClasses, Value
+from earbone_trainer.corpus.clips import Item
 from earbone_trainer.corpus.labels import class_members
 from earbone_trainer.evaluation.predictions import Predictions
+from earbone_trainer.evaluation.recordings.figures import AtThreshold, RecordingFigures
 
 _STYLE = {"text.parse_math": False, "svg.fonttype": "none", "axes.spines.top": False, "axes.spines.right": False}
 _INK, _FAINT = "#0b5a7a", "#9aa7ad"
 _CALIBRATION_BINS = 8
 _MOST_NUMBERED_CLASSES = 15
 
-_Plot = Callable[[Axes, Predictions], None]
+_Data = TypeVar("_Data")
+_Plot = Callable[[Axes, Predictions[Item]], None]
 
 
-def plots(predictions: Predictions) -> Iterator[tuple[str, bytes]]:
+def plots(predictions: Predictions[Item]) -> Iterator[tuple[str, bytes]]:
     """Each plot's title and image."""
     for title, draw in _choose(predictions).items():
-        image = io.BytesIO()
-        with mpl.rc_context(_STYLE):  # type: ignore[arg-type]
-            figure = Figure((4.2, 4), layout="constrained")
-            draw(figure.add_subplot(title=title), predictions)
-            figure.savefig(image, format="svg", metadata={"Date": None})
-        yield title, image.getvalue()
+        yield title, _image(title, draw, predictions)
 
 
-def _choose(predictions: Predictions) -> dict[str, _Plot]:
+def threshold_plots(figures: RecordingFigures) -> Iterator[tuple[str, bytes]]:
+    for label in figures.thresholds:
+        rows = [row for row in figures.by_threshold if row.label == label]
+        if rows[0].calls:
+            title = f"Thresholds for {label}"
+            yield title, _image(title, _trade_off, rows)
+
+
+def _image(title: str, draw: Callable[[Axes, _Data], None], data: _Data) -> bytes:
+    image = io.BytesIO()
+    with mpl.rc_context(_STYLE):  # type: ignore[arg-type]
+        figure = Figure((4.2, 4), layout="constrained")
+        draw(figure.add_subplot(title=title), data)
+        figure.savefig(image, format="svg", metadata={"Date": None})
+    return image.getvalue()
+
+
+def _trade_off(axes: Axes, rows: Sequence[AtThreshold]) -> None:
+    """Of thresholds that give the same point, the highest is named."""
+    is_rate = "false_events_per_hour" in rows[0].metrics
+    points = {}
+    for row in rows:
+        false_events = row.metrics["false_events_per_hour"].value if is_rate else row.false_events
+        points[false_events, row.calls_found / row.calls] = row.threshold
+    axes.plot(*zip(*points, strict=True), "o-", color=_INK, ms=4, clip_on=False)
+    for point, threshold in points.items():
+        axes.annotate(f"{threshold:g}", point, xytext=(4, -9), textcoords="offset points", size=7)
+    axes.set(xlabel="False events an hour" if is_rate else "False events", ylabel="Calls found", ylim=(0, 1))
+
+
+def _choose(predictions: Predictions[Item]) -> dict[str, _Plot]:
     chosen: dict[str, _Plot]
     match predictions.target:
         case Value():
@@ -63,7 +92,7 @@ def _roc(axes: Axes, true: Floats, scores: Scores, **style: object) -> None:
     axes.set(xlabel="Negatives flagged", ylabel="Recall")
 
 
-def _roc_by_system(axes: Axes, predictions: Predictions) -> None:
+def _roc_by_system(axes: Axes, predictions: Predictions[Item]) -> None:
     true = predictions.targets.ravel()
     for scores in predictions.subsystems.values():
         _roc(axes, true, scores.ravel(), color=_FAINT, lw=1)
@@ -71,7 +100,7 @@ def _roc_by_system(axes: Axes, predictions: Predictions) -> None:
     axes.legend([axes.lines[-1], axes.lines[0]], ["Fused", "Other rows"], loc="lower right", frameon=False)
 
 
-def _roc_by_class(axes: Axes, predictions: Predictions) -> None:
+def _roc_by_class(axes: Axes, predictions: Predictions[Item]) -> None:
     assert isinstance(predictions.target, MultiLabel)
     drawn = []
     columns = zip(predictions.target.labels, predictions.targets.T, predictions.fused.T, strict=True)
@@ -82,7 +111,7 @@ def _roc_by_class(axes: Axes, predictions: Predictions) -> None:
     axes.legend(axes.lines, drawn, loc="lower right", frameon=False)
 
 
-def _confusion(axes: Axes, predictions: Predictions) -> None:
+def _confusion(axes: Axes, predictions: Predictions[Item]) -> None:
     members = class_members(predictions.targets, predictions.target)
     labels = list(members)
     true = np.argmax(list(members.values()), axis=0)
@@ -98,22 +127,22 @@ def _confusion(axes: Axes, predictions: Predictions) -> None:
     axes.set(yticks=range(len(labels)), yticklabels=labels, xlabel="Predicted", ylabel="True")
 
 
-def _scatter(axes: Axes, predictions: Predictions) -> None:
+def _scatter(axes: Axes, predictions: Predictions[Item]) -> None:
     axes.scatter(predictions.targets, predictions.fused, s=12, alpha=0.5, color=_INK, rasterized=True)
     axes.set(xlabel="True", ylabel="Predicted")
 
 
-def _calibration_of_values(axes: Axes, predictions: Predictions) -> None:
+def _calibration_of_values(axes: Axes, predictions: Predictions[Item]) -> None:
     _calibration(axes, predictions.fused.ravel(), predictions.targets.ravel(), np.ones(len(predictions.clips)))
 
 
-def _calibration_of_choices(axes: Axes, predictions: Predictions) -> None:
+def _calibration_of_choices(axes: Axes, predictions: Predictions[Item]) -> None:
     true = predictions.targets.argmax(axis=1)
     is_right = true == [decision.column for decision in predictions.decisions]
     _calibration(axes, predictions.fused.max(axis=1), is_right, compute_sample_weight("balanced", true))
 
 
-def _calibration_of_presence(axes: Axes, predictions: Predictions) -> None:
+def _calibration_of_presence(axes: Axes, predictions: Predictions[Item]) -> None:
     known = ~np.isnan(predictions.targets)
     true = predictions.targets[known]
     _calibration(axes, predictions.fused[known], true, compute_sample_weight("balanced", true))

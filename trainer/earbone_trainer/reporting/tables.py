@@ -1,10 +1,13 @@
-"""Tables of metrics, and Markdown, which the terminal shows too."""
+"""An evaluation as paragraphs and tables."""
 
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping
 
-from earbone.bundle.manifest import Evaluation, Metric
+from earbone.bundle.manifest import Evaluation
+from earbone_trainer.evaluation.metrics import SUBSYSTEM_THRESHOLD
+from earbone_trainer.evaluation.shortcut import SHORTCUT, rivals_the_model
 from earbone_trainer.evaluation.slices import Measurement
+from earbone_trainer.reporting.recordings import recording_blocks
+from earbone_trainer.reporting.text import Block, markdown, metric_text, range_text, thresholds_text
 
 METRIC_NAMES = {
     "auc": "AUC",
@@ -18,57 +21,54 @@ METRIC_NAMES = {
 }
 
 
-def markdown_text(words: str) -> str:
-    """A label or a name, so that Markdown shows it as it is."""
-    return re.sub(r"([\\`*\[\]<>|&!#]|\b_|_\b)", r"\\\1", " ".join(words.split()))
+def blocks_of(evaluation: Evaluation) -> Iterator[Block]:
+    if isinstance(evaluation, Measurement) and evaluation.recordings:
+        yield from recording_blocks(evaluation.recordings)
+    yield f"{evaluation.description}: {evaluation.clips} clips in {evaluation.groups} groups."
+    yield _metric_rows(evaluation)
+    if notes := " ".join(_notes(evaluation)):
+        yield notes
+    if isinstance(evaluation, Measurement):
+        for column, by_value in evaluation.by.items():
+            yield _slice_rows(column, by_value)
 
 
-def markdown_table(rows: Sequence[Sequence[str]]) -> str:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    header, *body = rows
-    ruled = [header, ["-" * width for width in widths], *body]
-    return "\n".join(f"| {' | '.join(map(str.ljust, row, widths))} |" for row in ruled)
+def metrics_table(evaluation: Evaluation) -> str:
+    return markdown(blocks_of(evaluation))
 
 
-def metric_text(metric: Metric | None) -> str:
-    if metric is None:
-        return "-"
-    if metric.low is None:
-        return f"{metric.value:.3f}"
-    return f"{metric.value:.3f} ({metric.low:.2f} to {metric.high:.2f})"
-
-
-def heading(evaluation: Evaluation) -> str:
-    return f"{evaluation.description}: {evaluation.clips} clips in {evaluation.groups} groups."
-
-
-def metric_rows(evaluation: Evaluation) -> list[list[str]]:
+def _metric_rows(evaluation: Evaluation) -> list[list[str]]:
     """A header, the fused score, each of its classes if they may overlap, and each subsystem."""
+    thresholds = evaluation.thresholds
+    systems = [("Fused", evaluation.fused, thresholds_text(thresholds) if thresholds else "")]
+    for label, metrics in evaluation.classes.items():
+        systems.append((f"Fused: {label}", metrics, range_text(thresholds[label])))
+    for name, metrics in evaluation.subsystems.items():
+        systems.append((name, metrics, f"{SUBSYSTEM_THRESHOLD:g}"))
+
     names = list(evaluation.fused)
-    systems = [
-        ("Fused", evaluation.fused),
-        *((f"Fused: {label}", metrics) for label, metrics in evaluation.classes.items()),
-        *evaluation.subsystems.items(),
-    ]
-    rows = [[system, *(metric_text(metrics.get(name)) for name in names)] for system, metrics in systems]
-    return [["", *(METRIC_NAMES[name] for name in names)], *rows]
+    rows = [["", *(METRIC_NAMES[name] for name in names), "Threshold"]]
+    for system, metrics, threshold in systems:
+        rows.append([system, *(metric_text(metrics.get(name)) for name in names), threshold])
+    return rows if thresholds else [row[:-1] for row in rows]
 
 
-def slice_rows(column: str, by_value: Mapping[str, Evaluation]) -> list[list[str]]:
+def _notes(evaluation: Evaluation) -> Iterator[str]:
+    if any(metric.low is None for metric in evaluation.fused.values()):
+        yield "A figure with no interval rests on too few groups for one, and may be far off."
+    if SHORTCUT in evaluation.subsystems:
+        yield "The last row is a baseline, and no part of the model."
+        if rivals_the_model(evaluation):
+            yield (
+                "Warning: it does about as well as the model, so the model may have learned no more than how the"
+                " classes were recorded or cut. Test it on audio in which they were recorded alike."
+            )
+
+
+def _slice_rows(column: str, by_value: Mapping[str, Evaluation]) -> list[list[str]]:
     """A header, and the fused figures of each of a column's values."""
     names = [name for name in METRIC_NAMES if any(name in part.fused for part in by_value.values())]
     rows = [[column, "Clips", "Groups", *(METRIC_NAMES[name] for name in names)]]
     for value, part in by_value.items():
         rows.append([value, str(part.clips), str(part.groups), *(metric_text(part.fused.get(name)) for name in names)])
     return rows
-
-
-def tables_of(evaluation: Evaluation) -> list[list[list[str]]]:
-    """The main table, and one for each column that it was sliced by."""
-    by = evaluation.by if isinstance(evaluation, Measurement) else {}
-    return [metric_rows(evaluation), *(slice_rows(column, by_value) for column, by_value in by.items())]
-
-
-def metrics_table(evaluation: Evaluation) -> str:
-    tables = [[[markdown_text(name), *cells] for name, *cells in rows] for rows in tables_of(evaluation)]
-    return "\n\n".join([heading(evaluation), *map(markdown_table, tables)])

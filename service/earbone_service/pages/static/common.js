@@ -40,6 +40,13 @@ export function clock(seconds, decimals = 0) {
   return hours ? `${hours}:${String(minutes).padStart(2, "0")}:${rest}` : `${minutes}:${rest}`;
 }
 
+/** With two decimals, or as many more as it takes to show which side of the threshold it is on. */
+export function scoreText(score, threshold) {
+  let decimals = 2;
+  while (threshold != null && decimals < 6 && Number(score.toFixed(decimals)) >= threshold !== score >= threshold) decimals++;
+  return score.toFixed(decimals);
+}
+
 export function bytesOf(base64) {
   const text = atob(base64);
   const bytes = new Uint8Array(text.length);
@@ -85,8 +92,8 @@ const COLOURS = Array.from({ length: 256 }, (_, level) => {
 });
 
 /** `cells` are the spectrogram's levels as bytes. Where columns share a pixel, the loudest shows. */
-export function drawSpectrogram(spectrogram, cells, startS, spanS) {
-  const { pen, width, height } = surface($("spectrogram"));
+export function drawSpectrogram(canvas, spectrogram, cells, startS, spanS) {
+  const { pen, width, height } = surface(canvas);
   const { rows, column_s: columnS, top_hz: topHz } = spectrogram;
   if (!width) return;
   const image = new ImageData(Math.max(1, Math.min(width, Math.round(spanS / columnS))), rows);

@@ -37,7 +37,7 @@ function moveTo(fromS, wantedS) {
   Object.assign($("pan"), { hidden: spanS >= shown.durationS, max: shown.durationS - spanS, value: startS });
   $("zoom-out").disabled = spanS >= shown.durationS;
   $("playhead").style.left = `${100 * placeOf($("player").currentTime)}%`;
-  drawSpectrogram(shown.spectrogram, shown.cells, startS, spanS);
+  drawSpectrogram($("spectrogram"), shown.spectrogram, shown.cells, startS, spanS);
   drawTrack();
 }
 

@@ -13,7 +13,7 @@ from earbone_trainer.corpus.annotations.base import Annotations
 from earbone_trainer.corpus.annotations.published import Dclde, Ketos, PodCast, ShortPodCast
 from earbone_trainer.corpus.annotations.raven import Raven
 from earbone_trainer.corpus.annotations.recordings import MissingRecordingError, Recordings
-from earbone_trainer.corpus.rows import CorpusSource, Listing, Row
+from earbone_trainer.corpus.rows import CorpusSource, Listing, Row, rows_by_file
 from earbone_trainer.corpus.table import is_synthetic
 
 _FORMATS: list[type[Annotations]] = [Raven, PodCast, ShortPodCast, Ketos, Dclde, Audacity]
@@ -49,15 +49,14 @@ def read_annotations(tables: Sequence[Path], recordings: Recordings, source: Cor
         problems=[problem for stated in by_table for problem in stated.problems],
         synthetic=any(is_synthetic(row.cells) for row in rows),
     )
-    marks = defaultdict(list)
-    for row in listing.rows:
-        marks[row.path].append(row)
+    marks = rows_by_file(listing.rows)
     first_rows: dict[Path, Row] = {}
     for row in rows:
         first_rows.setdefault(row.path, row)
     for path, first in first_rows.items():
         if path not in partly_marked:
-            listing.rows += _gaps(first, marks[path])
+            listing.rows += _gaps(first, marks.get(path, []))
+    listing.annotated = {path: path not in partly_marked for path in first_rows}
     listing.unlisted = [path for path in recordings.all if path not in first_rows and path not in partly_marked]
     return listing
 

@@ -1,0 +1,170 @@
+"""Lists the recordings of a source."""
+
+import glob
+import itertools
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path, PurePath, PurePosixPath
+
+from earbone.audio.identity import local_stamp
+from earbone.audio.names import AUDIO_SUFFIXES, is_hidden
+from earbone.errors import EarboneError
+from earbone.parallel import ordered_map
+from earbone.result import Notice
+from earbone_service.archive.playlists import REQUESTS_AT_ONCE, is_playlist, listed_segments
+from earbone_service.archive.stores import file_system, is_url
+
+_SYSTEM_FOLDERS = ("lost+found", "System Volume Information", "$RECYCLE.BIN")
+_OWN_FOLDER_MARK = "review.sqlite"  # the audio beside it is a review's excerpts
+_RECORDERS_OWN = {
+    ".sud": "SoundTrap's",
+    ".x3": "SoundTrap's",
+    ".dtg": "a DTAG's",
+    ".wac": "Wildlife Acoustics'",
+    ".w4v": "Wildlife Acoustics'",
+    ".dsg": "Loggerhead's",
+    ".mseed": "a seismometer's",
+    ".raw": "a headerless",
+    ".pcm": "a headerless",
+}
+
+
+@dataclass(frozen=True)
+class Recording:
+    path: str
+    """Absolute, or a URL."""
+    size: int
+    stamp: str
+    """Its size, and then what changes when the file does."""
+    refusal: Notice | None = None
+    """Why it is not worth opening."""
+
+
+def list_recordings(source: str) -> list[Recording]:
+    found = sorted(_remote(source) if is_url(source) else _local(source), key=lambda recording: recording.path)
+    found = _with_unreadable_formats(_with_playlists(found))
+    if not found:
+        raise _nothing_in(source)
+    return found
+
+
+def audio_files_in(folder: str) -> list[str]:
+    """Each as it is, with no playlist in the place of its segments."""
+    paths = sorted(recording.path for recording in _local(folder))
+    found = [path for path in paths if PurePath(path).suffix.lower() in AUDIO_SUFFIXES or Path(path).is_dir()]
+    if not found:
+        raise _nothing_in(folder)
+    return [path for path in found if not Path(path).is_fifo()]
+
+
+def _nothing_in(source: str) -> EarboneError:
+    return EarboneError("no_recordings", f"There are no audio files in {source}. Check the path.")
+
+
+def root_of(source: str) -> str:
+    """The folder that a glob starts in, or the source itself."""
+    magic = next((place for place, letter in enumerate(source) if glob.has_magic(letter)), None)
+    if magic is None or (not is_url(source) and Path(source).exists()):
+        return source
+    return source[: max(source.rfind(separator, 0, magic) for separator in "/\\")]
+
+
+def _wanted(path: PurePath, source: str) -> bool:
+    """Folders that are hidden count only below the source."""
+    fixed = itertools.takewhile(lambda part: not glob.has_magic(part), PurePath(source).parts)
+    is_audio = path.suffix.lower() in AUDIO_SUFFIXES or path.suffix.lower() in _RECORDERS_OWN or is_playlist(path.name)
+    return is_audio and not is_hidden([*path.parts[len(list(fixed)) :], path.name])
+
+
+def _local(source: str) -> Iterator[Recording]:
+    places = [source] if Path(source).exists() else sorted(glob.glob(source, recursive=True))  # noqa: PTH207
+    walked: set[Path] = set()
+    closed: dict[Path, OSError] = {}
+    files = [file for place in places for file in _files_in(Path(place), walked, closed) if _wanted(file, source)]
+    if Path(source) in closed:
+        raise closed[Path(source)]
+    for folder, error in closed.items():
+        yield _refused(folder, f"Cannot look into it: {error.strerror}. Check its permissions and the disk.")
+
+    files.sort(key=lambda file: -len(file.parts))  # of several ways to a file, the shortest is kept
+    real = cache(Path.resolve)
+    is_own = cache(lambda folder: folder.name == "audio" and folder.with_name(_OWN_FOLDER_MARK).exists())
+    for path in {(real(file.parent), file.name): file for file in files if not is_own(file.parent)}.values():
+        if path.is_file():
+            stamp = local_stamp(path)
+            yield Recording(str(path), size_in(stamp), stamp)
+        else:
+            kind = "a pipe or a device" if path.exists() else "a link to a file that is not there"
+            yield _refused(path, f"It is {kind}, and not a recording.")
+
+
+def size_in(stamp: str) -> int:
+    return int(stamp.partition(" ")[0])
+
+
+def _refused(path: Path, message: str) -> Recording:
+    return Recording(str(path), 0, "0", Notice(code="unreadable_file", message=message))
+
+
+def _files_in(place: Path, walked: set[Path], closed: dict[Path, OSError]) -> Iterator[Path]:
+    """Links are followed, but no folder twice."""
+    try:
+        if not place.is_dir():
+            yield place
+        elif place.resolve() not in walked:
+            walked.add(place.resolve())
+            for entry in sorted(place.iterdir()):
+                if not is_hidden([entry.name]) and entry.name not in _SYSTEM_FOLDERS:
+                    yield from _files_in(entry, walked, closed)
+    except OSError as error:
+        closed[place] = error
+
+
+def _remote(url: str) -> Iterator[Recording]:
+    system, root = file_system(url)
+    try:
+        entries = (system.glob if glob.has_magic(root) else system.find)(root, detail=True)
+        if glob.has_magic(root) and "**" not in root.rpartition("/")[2]:
+            for folder in [path for path, entry in entries.items() if entry["type"] == "directory"]:
+                entries |= system.find(folder, detail=True)
+    except Exception as error:  # each store's client has errors of its own
+        lacks_credentials = "credentials" in str(error).casefold()
+        remedy = " Set the AWS credentials, or for a public bucket FSSPEC_S3_ANON=true." if lacks_credentials else ""
+        raise EarboneError("unreadable_source", f"Cannot list {url}: {error}.{remedy}") from error
+    for path, entry in entries.items():
+        if entry["type"] == "file" and _wanted(PurePosixPath(path), root):
+            marks = [entry.get(key) for key in ("size", "ETag", "etag", "LastModified", "mtime")]
+            yield Recording(system.unstrip_protocol(path), entry["size"], " ".join(map(str, marks)))
+
+
+def _with_playlists(found: list[Recording]) -> list[Recording]:
+    """A playlist takes the place of its segments. Of two that share any, the longer does."""
+    files = {recording.path: recording for recording in found if not is_playlist(recording.path)}
+    playlists = [recording for recording in found if is_playlist(recording.path) and not recording.refusal]
+    listed = ordered_map(lambda playlist: listed_segments(playlist.path), playlists, REQUESTS_AT_ONCE)
+    taken: set[str] = set()
+    for playlist, paths in sorted(zip(playlists, listed, strict=True), key=lambda pair: -len(pair[1])):
+        if paths and taken.isdisjoint(paths):
+            taken.update(paths)
+            parts = [playlist, *(files.pop(path) for path in paths if path in files)]
+            size = sum(part.size for part in parts)
+            marks = zlib.crc32(" ".join(part.stamp for part in parts).encode())
+            files[playlist.path] = Recording(playlist.path, size, f"{size} {marks}")
+    return sorted(files.values(), key=lambda recording: recording.path)
+
+
+def _with_unreadable_formats(found: list[Recording]) -> list[Recording]:
+    """A recorder's own file is refused by name, unless it has been converted."""
+    paths = [PurePath(recording.path) for recording in found]
+    converted = {path.stem for path in paths if path.suffix.lower() in AUDIO_SUFFIXES}
+    kept = []
+    for recording, path in zip(found, paths, strict=True):
+        whose = _RECORDERS_OWN.get(path.suffix.lower())
+        if not whose:
+            kept.append(recording)
+        elif path.stem not in converted:
+            message = f"We cannot read {whose} {path.suffix} format. Convert it to WAV or FLAC."
+            kept.append(replace(recording, refusal=Notice(code="unsupported_format", message=message)))
+    return kept

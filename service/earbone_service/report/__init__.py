@@ -1,0 +1,1 @@
+"""`earbone report`: a season at one or more sites, as one page and its tables."""

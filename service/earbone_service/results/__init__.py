@@ -1,0 +1,1 @@
+"""What a scan and its review come to: verdicts, bouts, presence, and the tables that hold them."""

@@ -1,0 +1,96 @@
+"""The orders in which a scan's items can be taken, and what is left of each."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from earbone.parts import Floats
+from earbone_service.results.scan_result import ScanResult
+from earbone_service.results.shares import wilson_interval
+from earbone_service.results.verdicts import Verdicts, place_of
+from earbone_service.review.items import Unflagged, directions_of, draw_unflagged, event_item
+from earbone_service.storage.reviews import Item, Label
+
+Order = Literal["score", "hours", "random", "uncertainty", "likeness", "unflagged"]
+
+
+class Queues:
+    def __init__(self, result: ScanResult) -> None:
+        self.result = result
+        events = result.survey.events
+        self.events = [event_item(event, result) for event in events]
+        self._scores = np.array([event.score for event in events])
+        thresholds = result.target.class_thresholds
+        self._margins = self._scores - [thresholds[event.label] for event in events]
+
+    def waiting(self, order: Order, like: Item | None, labels: Sequence[Label], verdicts: Verdicts) -> Iterator[Item]:
+        if order == "unflagged":
+            heard = self._heard(labels)
+            return (item for item in self._unflagged.items if not self._holding(heard, item))
+        numbers = self._settling_hours(verdicts) if order == "hours" else self._keys(order, like).argsort(kind="stable")
+        return (self.events[number] for number in numbers if number not in verdicts.of_events)
+
+    def misses(self, labels: Sequence[Label]) -> str:
+        """For each class, the share of unflagged windows that hold it. Only labels that were drawn at random count."""
+        heard = self._heard([label for label in labels if not label.item.flagged])
+        verdicts = Counter[tuple[str, str]]()
+        for item in self._unflagged.items if heard else ():
+            if label := self._holding(heard, item):
+                verdicts[item.reviewed_class, label.verdict] += 1
+        sentences = []
+        for name in self.result.target.positives:
+            missed = verdicts[name, "yes"]
+            judged = missed + verdicts[name, "no"]
+            if judged:
+                low, high = wilson_interval(missed, judged)
+                sentences.append(
+                    f"{missed} of {judged} unflagged windows held {name}. So {low:.0%} to {high:.0%} of all"
+                    f" {self._unflagged.windows[name]:,} do (95% interval)."
+                )
+        return " ".join(sentences) or "To estimate misses, label some of the audio that was not flagged."
+
+    def _keys(self, order: Order, like: Item | None) -> np.ndarray:
+        if order == "uncertainty":
+            return np.asarray(self._margins)
+        if order == "random":
+            return np.random.default_rng(0).random(len(self.events))
+        if order == "likeness" and like in self.events:
+            return np.asarray(-self._directions @ self._directions[self.events.index(like)])
+        return -self._scores
+
+    def _settling_hours(self, verdicts: Verdicts) -> list[int]:
+        """The events of each hour in which none is confirmed, from the best. Every hour's next one comes first."""
+        calls = verdicts.calls()
+        hours = [(call.line, call.label, call.start // 3600) for call in calls]
+        settled = {hour for hour, call in zip(hours, calls, strict=True) if call.standing == "confirmed"}
+        taken = Counter[tuple[int, str, float]]()
+        ranked = []
+        for number in (-self._scores).argsort(kind="stable").tolist():
+            hour = hours[number]
+            if hour not in settled and number not in verdicts.of_events:
+                ranked.append((taken[hour], hour, number))
+                taken[hour] += 1
+        return [number for *_, number in sorted(ranked)]
+
+    def _heard(self, labels: Sequence[Label]) -> dict[tuple[str, str], list[Label]]:
+        by_file = defaultdict(list)
+        for label in labels:
+            if place_of(label.item, self.result.survey):
+                by_file[label.item.path, label.item.reviewed_class].append(label)
+        return by_file
+
+    @staticmethod
+    def _holding(heard: dict[tuple[str, str], list[Label]], item: Item) -> Label | None:
+        labels = reversed(heard.get((item.path, item.reviewed_class), []))
+        return next((own for own in labels if own.item.start_s <= item.start_s and item.end_s <= own.item.end_s), None)
+
+    @cached_property
+    def _unflagged(self) -> Unflagged:
+        return draw_unflagged(self.result)
+
+    @cached_property
+    def _directions(self) -> Floats:
+        return directions_of(self.result)

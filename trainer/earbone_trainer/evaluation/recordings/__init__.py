@@ -1,0 +1,1 @@
+"""Judges a detector on whole annotated recordings, as a scan would report them."""
