@@ -20,6 +20,7 @@ services:
       - EARBONE_QUEUE
       - EARBONE_MAX_STREAMS
       - EARBONE_UPLOAD_TIMEOUT_S
+      - EARBONE_SHUTDOWN_TIMEOUT_S
     volumes: ["models:/models"]
     stop_grace_period: 30s
     restart: unless-stopped
@@ -28,10 +29,39 @@ services:
     <<: *unprivileged
     profiles: [listen]
     build: { context: ., dockerfile: docker/Dockerfile, target: service }
-    command: [earbone, listen, orca, "${EARBONE_STREAM:-EARBONE_STREAM is not set}", --clips, /clips]
-    environment: [EARBONE_WEBHOOK]
+    # With no stream it waits, since a container that ends would be started again and again.
+    command:
+      - sh
+      - -c
+      - |
+        [ -n "$$EARBONE_STREAM" ] && exec earbone listen orca "$$EARBONE_STREAM" --clips /clips
+        echo "EARBONE_STREAM is not set. Set it, and run docker compose up again." >&2
+        exec sleep infinity
+    environment: [EARBONE_STREAM, EARBONE_WEBHOOK]
     volumes: ["models:/models", "clips:/clips"]
     healthcheck: { disable: true }
+    restart: unless-stopped
+
+  watch:
+    <<: *unprivileged
+    profiles: [watch]
+    build: { context: ., dockerfile: docker/Dockerfile, target: service }
+    command: [earbone, watch, /watch/sites.toml, --host, 0.0.0.0]
+    ports: ["127.0.0.1:${EARBONE_WATCH_PORT:-8001}:8001"]
+    environment: [EARBONE_API_KEY]
+    volumes:
+      - models:/models
+      - heard:/watch
+      - type: bind
+        source: ${EARBONE_SITES:-./sites.toml}
+        target: /watch/sites.toml
+        read_only: true
+        bind: { create_host_path: false }
+    healthcheck:
+      test: [CMD, python, -c, "import httpx; httpx.get('http://127.0.0.1:8001/health', trust_env=False).raise_for_status()"]
+      interval: 30s
+      start_period: 30s
+    stop_grace_period: 60s
     restart: unless-stopped
 
   trainer:
@@ -44,3 +74,4 @@ volumes:
   models:
   cache:
   clips:
+  heard:

@@ -1,5 +1,5 @@
 FROM python:3.12-slim AS base
-RUN useradd --uid 10001 --create-home earbone && install -d -o earbone /models /cache /clips
+RUN useradd --uid 10001 --create-home earbone && install -d -o earbone /models /cache /clips /watch
 ENV PATH=/opt/earbone/bin:$PATH EARBONE_MODELS=/models PYTHONUNBUFFERED=1
 RUN python -m venv /opt/earbone
 WORKDIR /home/earbone
@@ -16,7 +16,7 @@ CMD ["--help"]
 
 FROM base AS build
 COPY . /src
-RUN pip install --no-cache-dir /src
+RUN pip install --no-cache-dir "/src[notify]"
 
 FROM base AS service
 COPY --from=build /opt/earbone /opt/earbone

@@ -11,6 +11,7 @@ import tempfile
 import threading
 import time
 from contextlib import contextmanager
+from datetime import datetime
 from functools import cache
 from http.server import ThreadingHTTPServer
 from itertools import islice
@@ -29,6 +30,7 @@ ROOT = Path(__file__).parent.parent
 EXAMPLE = ROOT / "examples" / "synthetic-orca.flac"
 FIRST_ORCA = "20270104-e4b121e1"  # it stays in every release, whichever bundle is the default
 RATE = 16_000
+START = "2024-05-01T06:30:00Z"
 
 
 def noise(seconds, rate=RATE, seed=0):
@@ -218,3 +220,25 @@ def playlist(segments, first=0, ended=False, query=""):
     for name, seconds, _ in segments:
         lines += [f"#EXTINF:{seconds:.6f},", name + query]
     return "\n".join([*lines, "#EXT-X-ENDLIST" if ended else "", ""])
+
+
+def seconds(text, since=START):
+    return (datetime.fromisoformat(text) - datetime.fromisoformat(since)).total_seconds()
+
+
+def of_type(messages, *kinds):
+    return [message for message in messages if message["type"] in kinds]
+
+
+@contextmanager
+def listening(source, *options):
+    """The process, and its messages as they come."""
+    command, messages = [executable("earbone"), "listen", "orca", source, *options], []
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        reader = threading.Thread(target=lambda: messages.extend(map(json.loads, process.stdout)))
+        reader.start()
+        try:
+            yield process, messages
+        finally:
+            process.terminate()
+            reader.join()

@@ -144,6 +144,20 @@ def review(
 
 
 @app.command()
+def watch(
+    sites: Annotated[Path, Argument(metavar="SITES.toml", help="The sites, and where their alerts go.")],
+    host: Annotated[
+        str | None, Option(help="The dashboard's address. By default the file's, or else loopback.")
+    ] = None,
+    models: ModelsOption = DEFAULT_MODELS,
+) -> None:
+    """Follow many live streams, store what they hear, send alerts and serve a dashboard."""
+    from earbone_service.watch.run import watch_sites
+
+    watch_sites(sites, host, models)
+
+
+@app.command()
 def listen(
     task: Task,
     source: Annotated[

@@ -2,8 +2,6 @@ import json
 import shutil
 import subprocess
 import threading
-from contextlib import contextmanager
-from datetime import datetime
 from functools import partial
 from http.server import BaseHTTPRequestHandler, SimpleHTTPRequestHandler
 
@@ -13,18 +11,22 @@ import soundfile
 from websockets.sync.client import connect
 
 from earbone.audio.blocks import Block
+from earbone_service.live.connection import Connection
 from earbone_service.live.receiver import Arrival, StreamClock
-from earbone_service.live.sources import Connection
 from support import (
     EXAMPLE,
     RATE,
+    START,
     encoded,
     eventually,
     example,
     executable,
     free_port,
     json_lines,
+    listening,
     noise,
+    of_type,
+    seconds,
     server,
     stream,
     web,
@@ -34,15 +36,6 @@ from support import (
 
 needs_ffmpeg = pytest.mark.skipif(not shutil.which("ffmpeg"), reason="needs the ffmpeg program")
 PCM = (example() * 2**15).astype("<i2")
-START = "2024-05-01T06:30:00Z"
-
-
-def seconds(text, since=START):
-    return (datetime.fromisoformat(text) - datetime.fromisoformat(since)).total_seconds()
-
-
-def of_type(messages, *kinds):
-    return [message for message in messages if message["type"] in kinds]
 
 
 def replay(content, *options):
@@ -50,20 +43,6 @@ def replay(content, *options):
     return json_lines(
         subprocess.run(command, input=content, check=True, stdout=subprocess.PIPE, timeout=120).stdout.decode()
     )
-
-
-@contextmanager
-def listening(source, *options):
-    """The process, and its messages as they come."""
-    command, messages = [executable("earbone"), "listen", "orca", source, *options], []
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
-        reader = threading.Thread(target=lambda: messages.extend(map(json.loads, process.stdout)))
-        reader.start()
-        try:
-            yield process, messages
-        finally:
-            process.terminate()
-            reader.join()
 
 
 @pytest.mark.parametrize("form", ["wav", "raw"])
@@ -175,7 +154,7 @@ def test_an_orcasound_node_is_followed_into_its_next_folder(tmp_path):
         (tmp_path / "hls" / folder).mkdir(parents=True)
         (tmp_path / "hls" / folder / "live0.ts").write_bytes(encoded(example()[1], "mpegts", "aac"))
         (tmp_path / "hls" / folder / "live.m3u8").write_text(
-            "#EXTM3U\n#EXT-X-TARGETDURATION:15\n#EXTINF:15,\nlive0.ts\n"
+            "#EXTM3U\n#EXT-X-TARGETDURATION:1\n#EXTINF:15,\nlive0.ts\n"
         )
     (tmp_path / "latest.txt").write_text("1700000000\n")
     with (

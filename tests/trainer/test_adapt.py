@@ -109,7 +109,7 @@ def test_a_scale_is_adapted_and_test_rows_have_no_say(tmp_path, store, cache, ad
     for last in (-9, 9):
         rows = [*(f"{seed}.wav,3,train" for seed in range(10)), "10.wav,3,devel", f"11.wav,{last},test"]
         (tmp_path / "labels.csv").write_text("\n".join(["file,label,split", *rows]))
-        adapt(store, "level", "1", CorpusSource(tmp_path), [], None, cache)
+        adapt(store, "level", "1", None, CorpusSource(tmp_path), [], None, cache)
     scores = [
         earbone.load("level", v, models=store.root).predict(tmp_path / "10.wav").score for v in store.versions("level")
     ]
@@ -122,4 +122,4 @@ def test_what_cannot_be_adapted_is_refused(tmp_path, store, cache, orca, monkeyp
     for change, cause in (({"model": model}, "more than two classes"), ({"samples": {}}, "no linear SVM")):
         monkeypatch.setattr(store, "load", lambda *_, change=change: orca.manifest.model_copy(update=change))
         with pytest.raises(earbone.EarboneError, match=cause):
-            adapt(store, "orca", None, CorpusSource(tmp_path), [], None, cache)
+            adapt(store, "orca", None, None, CorpusSource(tmp_path), [], None, cache)

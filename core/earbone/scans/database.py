@@ -78,12 +78,13 @@ class ScanDatabase:
         rows = [(name, json.dumps(value)) for name, value in settings.items()]
         self._database.executemany("INSERT OR REPLACE INTO settings VALUES (?, ?)", rows)
 
-    def files(self) -> list[StoredFile]:
+    def files(self, first_path: str = "") -> list[StoredFile]:
         query = """SELECT path, stamp, notices, audio, header, path IN absent
-            FROM files LEFT JOIN headers USING (path) ORDER BY path"""
+            FROM files LEFT JOIN headers USING (path) WHERE path >= ? ORDER BY path"""
+        rows = self._database.execute(query, (os.fsencode(first_path),)).fetchall()
         return [
             StoredFile(os.fsdecode(path), stamp, _NOTICES.validate_json(notices), _audio(audio), header, bool(absent))
-            for path, stamp, notices, audio, header, absent in self._database.execute(query).fetchall()
+            for path, stamp, notices, audio, header, absent in rows
         ]
 
     def get(self, path: str) -> FileScores:

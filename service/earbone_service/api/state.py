@@ -1,19 +1,17 @@
 """What the routes share, and the API key that guards them."""
 
-import secrets
 from dataclasses import dataclass
 from typing import Annotated
 
 from anyio import CapacityLimiter
 from fastapi import Depends, Request, Security
 from fastapi.security import APIKeyHeader, HTTPBearer
-from starlette.datastructures import Headers
 
+from earbone_service.access import check_key
 from earbone_service.api.observe import Metrics
 from earbone_service.api.registry import Registry
 from earbone_service.api.settings import Settings
 from earbone_service.api.workers import Workers
-from earbone_service.http_errors import RequestError
 
 
 @dataclass(frozen=True)
@@ -35,19 +33,9 @@ async def _service(request: Request) -> Service:
 CurrentService = Annotated[Service, Depends(_service)]
 
 
-def check_key(settings: Settings, headers: Headers) -> None:
-    scheme, _, token = headers.get("authorization", "").partition(" ")
-    offered = headers.get("x-api-key") or (token.strip() if scheme.lower() == "bearer" else "")
-    if settings.api_key and not secrets.compare_digest(
-        offered.encode("latin-1"), settings.api_key.get_secret_value().encode()
-    ):
-        remedy = "Send it as 'Authorization: Bearer KEY' or 'X-API-Key: KEY'."
-        raise RequestError(401, "unauthorised", f"The API key is missing or wrong. {remedy}")
-
-
 async def _require_key(request: Request, service: CurrentService) -> None:
     """No route declares a body, so this runs before any of one is read."""
-    check_key(service.settings, request.headers)
+    check_key(service.settings.api_key, request.headers)
 
 
 KEY_GUARDS = [

@@ -14,7 +14,8 @@ from earbone.command import THRESHOLD_HELP
 from earbone.errors import EarboneError, ParameterError
 from earbone.result import Notice
 from earbone.target import TwoClasses, parse_threshold
-from earbone_service.api.state import Service, check_key
+from earbone_service.access import check_key
+from earbone_service.api.state import Service
 from earbone_service.api.upload import check_size
 from earbone_service.http_errors import RequestError
 from earbone_service.live.follow import follow
@@ -40,7 +41,7 @@ async def stream(socket: WebSocket, task: str) -> None:
     await socket.accept()
     with suppress(WebSocketDisconnect):
         try:
-            check_key(service.settings, socket.headers)
+            check_key(service.settings.api_key, socket.headers)
             await _serve(socket, service, task)
             await socket.close()
         except EarboneError as error:

@@ -3,12 +3,8 @@
 import io
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import UTC, datetime
-from itertools import accumulate
-from pathlib import PurePath
+from datetime import datetime
 from typing import NamedTuple
-
-import m3u8
 
 from earbone.audio.blocks import Block, blocks_between
 from earbone.audio.decode import decode
@@ -16,13 +12,12 @@ from earbone.errors import AudioError
 from earbone.parallel import ordered_map
 from earbone.result import Notice
 from earbone_service.archive.stores import beside, content_of, is_url
+from earbone_service.formats.hls import parse_playlist, stated_times
 
 REQUESTS_AT_ONCE = 16
 
 _SEGMENTS_OF_A_RUN = 60  # decoded as one file, which costs far less than each alone
 _SLACK_S = 0.05
-_ORCASOUND_DELAY_S = 2
-_EPOCHS = range(10**9, 4 * 10**9)
 
 
 class _Segment(NamedTuple):
@@ -36,53 +31,27 @@ def is_playlist(path: str) -> bool:
     return path.casefold().endswith(".m3u8")
 
 
-def orcasound_start(playlist: str) -> float | None:
-    """A node's folder is named by the time at which it began, a moment before its audio does."""
-    *_, above, folder, _ = "", "", *PurePath(playlist.partition("?")[0]).parts
-    is_epoch = above == "hls" and folder.isascii() and folder.isdecimal() and int(folder) in _EPOCHS
-    return int(folder) + _ORCASOUND_DELAY_S if is_epoch else None
-
-
 def listed_segments(path: str) -> list[str]:
     """Empty unless they are plain files beside it."""
     try:
-        text = content_of(path).decode("utf-8-sig", "replace")
-    except OSError:
+        playlist = parse_playlist(content_of(path))
+    except (OSError, ValueError):
         return []
-    names = [line for line in map(str.strip, text.splitlines()) if line and not line.startswith("#")]
-    is_plain = all(name.endswith(".ts") and PurePath(name).name == name for name in names)
-    if not is_plain or "#EXTINF" not in text or "#EXT-X-BYTERANGE" in text or "#EXT-X-KEY" in text:
-        return []
-    return [beside(path, name) for name in names]
-
-
-def _read(path: str) -> m3u8.M3U8:
-    return m3u8.loads(content_of(path).decode("utf-8-sig", "replace"))
-
-
-def _starts_s(playlist: m3u8.M3U8) -> list[float]:
-    return list(accumulate((segment.duration or 0 for segment in playlist.segments), initial=0.0))
+    resources = [segment.resource for segment in playlist.segments]
+    is_plain = all(uri.endswith(".ts") and "/" not in uri and not byte_range for uri, byte_range in resources)
+    return [beside(path, uri) for uri, _ in resources] if is_plain and not playlist.is_encrypted else []
 
 
 def stated_starts(path: str) -> list[tuple[float, datetime]]:
-    """Seconds into the playlist, and the time that it or its folder states for them."""
-    playlist = _read(path)
-    pairs = zip(_starts_s(playlist), playlist.segments, strict=False)
-    stated = [(start_s, segment.program_date_time) for start_s, segment in pairs if segment.program_date_time]
-    origin = orcasound_start(path)
-    if not stated and origin and not playlist.media_sequence:
-        return [(0, datetime.fromtimestamp(origin, UTC))]
-    return stated
+    return stated_times(parse_playlist(content_of(path)), path)
 
 
 def playlist_audio(path: str, start_s: float, end_s: float) -> Iterator[Block | Notice]:
     """Time follows the playlist's durations, so a segment that is missing is a gap."""
-    playlist = _read(path)
-    edges_s = _starts_s(playlist)
     segments = [
-        _Segment(beside(path, segment.uri), from_s, to_s, segment.discontinuity)
-        for segment, from_s, to_s in zip(playlist.segments, edges_s, edges_s[1:], strict=False)
-        if from_s < end_s and to_s > start_s
+        _Segment(beside(path, one.resource.uri), one.start_s, one.start_s + one.duration_s, one.is_discontinuous)
+        for one in parse_playlist(content_of(path)).segments
+        if one.start_s < end_s and one.start_s + one.duration_s > start_s
     ]
     if segments:
         from_s = segments[0].start_s

@@ -4,10 +4,10 @@ from collections import deque
 from pathlib import Path
 
 import numpy as np
-import soundfile
 
 from earbone.audio.blocks import Block
 from earbone.progress import say
+from earbone_service.storage.clips import write_clip
 from earbone_service.timeline.clock import iso
 
 LONGEST_CLIP_S = 60
@@ -44,7 +44,7 @@ def save_clip(buffer: RingBuffer, start_s: float, end_s: float, stem: Path) -> s
     try:
         clip = buffer.between(start_s, end_s)
         path = _free_name(stem)
-        soundfile.write(path, np.nan_to_num(clip.samples).T, clip.sample_rate, "FLOAT")
+        write_clip(path, clip)
     except (OSError, RuntimeError, ValueError) as error:
         say(f"Cannot save {stem}: {error}")
         return None

@@ -1,6 +1,6 @@
 """Turns an unbroken stream of blocks into messages, each as soon as it is certain."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from earbone.detection.track import Track
 from earbone.errors import AudioError
 from earbone.predictor import Predictor
 from earbone.result import Event, Notice
+from earbone.scoring.windows import ScoredWindows
 from earbone.target import EventTarget
 from earbone_service.live.messages import EventEnd, EventStart, Message, NoticeMessage, Window
 
@@ -18,7 +19,12 @@ _NOTICES_EVERY_S = 10
 _SAID_BY_NULL_WINDOWS = ("too_short", "nothing_to_analyse")
 
 
-def follow(predictor: Predictor, blocks: Iterable[Block | Notice], limits: Limits | None = None) -> Iterator[Message]:
+def follow(
+    predictor: Predictor,
+    blocks: Iterable[Block | Notice],
+    limits: Limits | None = None,
+    tap: Callable[[ScoredWindows], None] | None = None,
+) -> Iterator[Message]:
     """Each kind of notice is given once."""
     target = predictor.require_events()
     detector = EventDetector(target)
@@ -26,6 +32,8 @@ def follow(predictor: Predictor, blocks: Iterable[Block | Notice], limits: Limit
     told: set[str] = set()
     try:
         for scored in predictor.score(blocks, health, limits=limits, eager=True):
+            if tap:
+                tap(scored)
             if (scored.start_s % _NOTICES_EVERY_S == 0).any():
                 yield from _new_notices(predictor.notices(health), told)
             for window in scored.track(target).each_window():
@@ -38,6 +46,8 @@ def follow(predictor: Predictor, blocks: Iterable[Block | Notice], limits: Limit
             yield from map(_end_message, detector.finish())
             raise
     yield from map(_end_message, detector.finish())
+    if health.duration_s:
+        yield from _new_notices(predictor.notices(health), told)
 
 
 def _new_notices(notices: Iterable[Notice], told: set[str]) -> Iterator[NoticeMessage]:

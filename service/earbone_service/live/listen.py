@@ -1,28 +1,26 @@
-"""`earbone listen`: follows a source through its breaks, and reports in UTC."""
+"""`earbone listen`: reports a live source's events in UTC."""
 
 import json
 import signal
-import time
+import threading
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from earbone.audio.blocks import Block, joined
+from earbone.audio.blocks import Block
 from earbone.detection.bouts import BoutGrouper
 from earbone.predictor import Predictor
 from earbone.progress import say
 from earbone.result import Event
 from earbone_service.live import reports
 from earbone_service.live.clips import LONGEST_CLIP_S, RingBuffer, clip_stem, save_clip
-from earbone_service.live.follow import follow
-from earbone_service.live.messages import EventEnd, EventStart, NoticeMessage, Window
-from earbone_service.live.receiver import Arrival, Break, Receiver, StreamClock
+from earbone_service.live.connection import Source
+from earbone_service.live.messages import EventEnd, EventStart, Message, NoticeMessage, Window
+from earbone_service.live.receiver import Receiver, StreamClock
 from earbone_service.live.reports import BoutAlert, Report
-from earbone_service.live.sources import Source
-from earbone_service.live.webhook import Webhook
-
-_MOST_JOINED_S = 15  # well within what the ring buffer holds beyond the longest clip
+from earbone_service.live.stretches import Follower
+from earbone_service.live.webhook import BoutPoster, Webhook
 
 
 @dataclass(frozen=True)
@@ -43,17 +41,7 @@ class _OpenEvent:
     clip: str | None = None
 
 
-class _Stretch:
-    """Audio with no break in it. Each stretch is scored by itself, so that nothing is joined across a gap."""
-
-    def __init__(self, clock: StreamClock) -> None:
-        self.clock = clock
-        self.audio = RingBuffer()
-        self.open_events: dict[str, _OpenEvent] = {}
-        self.sound_until_s = 0.0
-
-
-class Listener:
+class Listener(Follower):
     def __init__(
         self,
         predictor: Predictor,
@@ -61,84 +49,43 @@ class Listener:
         report: Callable[[Report], None],
         alert: Callable[[BoutAlert], None],
     ) -> None:
-        self._predictor = predictor
+        super().__init__(predictor, options.dead_after_s, options.start)
         self._options = options
         self._report = report
         self._alert = alert
         self._bouts = BoutGrouper[Event](options.bout_gap_s)  # of events whose times are timestamps
-        self._is_dead = False
-        self._last_arrival = time.time()
-        self._heard_until: float | None = None
-        self._break = Break("not started")
+        self._audio = RingBuffer()
+        self._open_events: dict[str, _OpenEvent] = {}
 
-    def run(self, receiver: Receiver) -> None:
-        """Until the source ends or the receiver is stopped."""
-        while not self._break.is_last:
-            item = receiver.next(self._options.dead_after_s)
-            if isinstance(item, Arrival):
-                self._follow_stretch(receiver, item)
-            else:
-                self._break = item
-            if self._break.is_last or self._is_dead:
-                continue
-            if time.time() - self._last_arrival >= self._options.dead_after_s:
-                self._set_dead(self._last_arrival, self._break.reason)
-            else:
-                say(f"Reconnecting: {self._break.reason}")
-        if self._break.error:
-            raise self._break.error
+    def on_state(self, report: Report) -> None:
+        self._report(report)
 
-    def _follow_stretch(self, receiver: Receiver, first: Arrival) -> None:
-        start = self._options.start
-        if start is not None and self._heard_until is not None:
-            start = self._heard_until
-        stretch = _Stretch(StreamClock(first, start))
-        for message in follow(self._predictor, self._blocks(receiver, first, stretch)):
-            match message:
-                case Window():
-                    self._on_window(message, stretch)
-                case EventStart():
-                    self._on_event_start(message, stretch)
-                case EventEnd():
-                    self._on_event_end(message, stretch)
-                case NoticeMessage():
-                    self._report(message)
-        self._heard_until = stretch.clock.at(stretch.clock.received_s)
+    def on_stretch(self, clock: StreamClock) -> None:
+        self._audio = RingBuffer()
 
-    def _blocks(self, receiver: Receiver, item: Arrival | Break, stretch: _Stretch) -> Iterator[Block]:
-        """Audio that is already waiting is joined, since a long run of windows costs far less than each alone."""
-        clock = stretch.clock
-        waiting: list[Block] = []
-        waiting_from_s = 0.0
-        while isinstance(item, Arrival):
-            from_s = clock.received_s
-            self._last_arrival = item.at
-            clock.receive(item)
-            if self._options.clips:
-                stretch.audio.add(from_s, item.block)
-            if item.block.is_gap:
-                self._report_gap(clock.at(from_s), clock.at(clock.received_s))
-            waiting.append(item.block)
-            if not receiver.has_more() or clock.received_s - waiting_from_s >= _MOST_JOINED_S:
-                yield from joined(waiting)
-                waiting = []
-                waiting_from_s = clock.received_s
-            item = receiver.next(self._options.dead_after_s)
-        yield from joined(waiting)
-        self._break = item
+    def on_audio(self, start_s: float, block: Block) -> None:
+        if self._options.clips:
+            self._audio.add(start_s, block)
 
-    def _on_window(self, window: Window, stretch: _Stretch) -> None:
-        clock = stretch.clock
-        if window.start_s == 0 and self._heard_until is not None:
-            self._report_gap(self._heard_until, clock.at(0))
-        if window.score is not None:
-            stretch.sound_until_s = window.end_s
-            self._set_recovered(clock.at(window.start_s))
-        elif window.end_s - stretch.sound_until_s >= self._options.dead_after_s:
-            self._set_dead(clock.at(stretch.sound_until_s), "the audio is digital silence")
-        for event in stretch.open_events.values():
+    def on_break(self, reason: str | None) -> None:
+        if reason:
+            say(f"Reconnecting: {reason}")
+
+    def on_message(self, message: Message, clock: StreamClock) -> None:
+        match message:
+            case Window():
+                self._on_window(message, clock)
+            case EventStart():
+                self._on_event_start(message, clock)
+            case EventEnd():
+                self._on_event_end(message)
+            case NoticeMessage():
+                self._report(message)
+
+    def _on_window(self, window: Window, clock: StreamClock) -> None:
+        for event in self._open_events.values():
             if window.end_s - event.start_s >= LONGEST_CLIP_S:
-                self._save_clip(event, event.start_s + LONGEST_CLIP_S, stretch)
+                self._save_clip(event, event.start_s + LONGEST_CLIP_S)
         if self._options.windows:
             report = reports.WindowReport(
                 start=clock.at(window.start_s),
@@ -149,46 +96,33 @@ class Listener:
             )
             self._report(report)
 
-    def _on_event_start(self, message: EventStart, stretch: _Stretch) -> None:
-        start = stretch.clock.at(message.start_s)
-        stretch.open_events[message.label] = _OpenEvent(message.start_s, start)
+    def _on_event_start(self, message: EventStart, clock: StreamClock) -> None:
+        start = clock.at(message.start_s)
+        self._open_events[message.label] = _OpenEvent(message.start_s, start)
         found = message.model_dump(include={"score", "channel", "label"})
         self._report(reports.EventStartReport(start=start, **found))
         if self._bouts.starts_bout(Event(start_s=start, end_s=start, **found)):
-            manifest = self._predictor.manifest
+            manifest = self.predictor.manifest
             alert = BoutAlert(start=start, task=manifest.task, version=manifest.version, id=str(uuid.uuid4()), **found)
             self._alert(alert)
 
-    def _on_event_end(self, message: EventEnd, stretch: _Stretch) -> None:
-        event = stretch.open_events.pop(message.label)
+    def _on_event_end(self, message: EventEnd) -> None:
+        event = self._open_events.pop(message.label)
         start = event.timestamp
         end = start + message.end_s - message.start_s
         found = message.model_dump(include={"score", "channel", "label"})
         self._bouts.add(Event(start_s=start, end_s=end, **found))
         if self._options.clips:
-            self._save_clip(event, message.end_s, stretch)
+            self._save_clip(event, message.end_s)
             self._report(reports.EventClipReport(start=start, end=end, clip=event.clip, **found))
         else:
             self._report(reports.EventEndReport(start=start, end=end, **found))
 
-    def _save_clip(self, event: _OpenEvent, end_s: float, stretch: _Stretch) -> None:
+    def _save_clip(self, event: _OpenEvent, end_s: float) -> None:
         if self._options.clips and not event.clip_tried:
-            stem = self._options.clips / clip_stem(self._predictor.manifest.task, event.timestamp)
-            event.clip = save_clip(stretch.audio, event.start_s, end_s, stem)
+            stem = self._options.clips / clip_stem(self.predictor.manifest.task, event.timestamp)
+            event.clip = save_clip(self._audio, event.start_s, end_s, stem)
             event.clip_tried = True
-
-    def _report_gap(self, start: float, end: float) -> None:
-        self._report(reports.Gap(start=start, end=max(start, end)))
-
-    def _set_dead(self, timestamp: float, reason: str) -> None:
-        if not self._is_dead:
-            self._report(reports.Dead(time=timestamp, reason=reason))
-        self._is_dead = True
-
-    def _set_recovered(self, timestamp: float) -> None:
-        if self._is_dead:
-            self._report(reports.Recovered(time=timestamp))
-        self._is_dead = False
 
 
 def print_events(predictor: Predictor, source: Source, options: Options, webhook_url: str | None) -> None:
@@ -196,10 +130,10 @@ def print_events(predictor: Predictor, source: Source, options: Options, webhook
     predictor.require_events()
     if options.clips:
         options.clips.mkdir(parents=True, exist_ok=True)
-    webhook = Webhook(webhook_url) if webhook_url else None
-    receiver = Receiver(source)
+    webhook = BoutPoster(Webhook(webhook_url)) if webhook_url else None
+    stopping = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: receiver.stop())
+        signal.signal(number, lambda *_: stopping.set())
 
     def report(line: Report) -> None:
         print(json.dumps(line.model_dump()), flush=True)
@@ -209,7 +143,7 @@ def print_events(predictor: Predictor, source: Source, options: Options, webhook
             webhook.send(bout)
 
     try:
-        Listener(predictor, options, report, alert).run(receiver)
+        Listener(predictor, options, report, alert).run(Receiver(source, stopping))
     finally:
         if webhook:
             webhook.close()

@@ -4,13 +4,15 @@ import queue
 import threading
 import time
 from collections import deque
+from contextlib import suppress
 from dataclasses import dataclass
+from typing import Self
 
 from earbone.audio.blocks import Block
 from earbone.errors import EarboneError
-from earbone_service.live.sources import Connection, Source
+from earbone_service.live.connection import Connection, Mark, Position, Source
 
-_MOST_QUEUED = 512
+_MOST_QUEUED = 256
 _LONGEST_PAUSE_S = 15
 _CLOCK_MINUTES = 5
 
@@ -38,9 +40,12 @@ class StreamClock:
     promptest block of the last few minutes ties the stream to our clock. A recorder's own drift then does not add up.
     """
 
-    def __init__(self, first: Arrival, start: float | None) -> None:
+    def __init__(self, first: Arrival, start: float | None = None, shift_s: float = 0) -> None:
+        """`start` is the time of a stretch that is replayed, and `shift_s` is added to the times that are stated."""
         self.received_s = 0.0
-        self._first, self._start = first, start
+        self._first = first
+        self._start = start
+        self._shift_s = shift_s
         self._origins: deque[tuple[int, float]] = deque(maxlen=_CLOCK_MINUTES)
 
     def receive(self, arrival: Arrival) -> None:
@@ -53,54 +58,80 @@ class StreamClock:
     def at(self, time_s: float) -> float:
         if self._start is not None:
             return self._start + time_s
-        if stated := self._first.connection.stated_times.copy():
-            time_s += self._first.from_s
-            from_s, timestamp = next((pair for pair in reversed(stated) if pair[0] <= time_s), stated[0])
-            return timestamp + time_s - from_s
+        if mark := self._mark_before(time_s):
+            return mark.position.timestamp + self._shift_s + self._first.from_s + time_s - mark.offset_s
         return min(origin for _, origin in self._origins) + time_s
+
+    def position_before(self, time_s: float) -> Position | None:
+        mark = self._mark_before(time_s)
+        return mark.position if mark else None
+
+    def _mark_before(self, time_s: float) -> Mark | None:
+        marks = self._first.connection.marks.copy()
+        offset_s = self._first.from_s + time_s
+        return next((mark for mark in reversed(marks) if mark.offset_s <= offset_s), marks[0] if marks else None)
 
 
 class Receiver:
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Source, stopping: threading.Event) -> None:
         self._source = source
         self._queue: queue.Queue[Arrival | Break] = queue.Queue(_MOST_QUEUED)
-        self._stopped = False
+        self._stopping = stopping
+        self._is_closed = False
+        self.connection = Connection()
+        """The latest."""
         threading.Thread(target=self._read, daemon=True).start()
 
-    def stop(self) -> None:
-        """Safe in a signal handler."""
-        self._stopped = True
+    def __enter__(self) -> Self:
+        return self
 
-    def next(self, patience_s: float) -> Arrival | Break:
-        deadline = time.monotonic() + patience_s
-        while not self._stopped:
-            try:
-                return self._queue.get(timeout=0.2)
-            except queue.Empty:
-                if time.monotonic() > deadline:
-                    return Break(f"no audio has come for {patience_s:g} s")
-        return Break("stopped", is_last=True)
+    def __exit__(self, *_: object) -> None:
+        self._is_closed = True
+
+    @property
+    def _is_stopped(self) -> bool:
+        return self._is_closed or self._stopping.is_set()
+
+    def next(self, patience_s: float) -> Arrival | Break | None:
+        """None if nothing has come in that time."""
+        if self._is_stopped:
+            return Break("stopped", is_last=True)
+        try:
+            return self._queue.get(timeout=patience_s)
+        except queue.Empty:
+            return None
 
     def has_more(self) -> bool:
         return not self._queue.empty()
 
+    def _put(self, item: Arrival | Break) -> None:
+        while not self._is_stopped:
+            with suppress(queue.Full):
+                self._queue.put(item, timeout=1)
+                return
+
     def _read(self) -> None:
         pause_s = 0.0
-        while True:
+        while not self._is_stopped:
             time.sleep(pause_s)
             pause_s = min(_LONGEST_PAUSE_S, 2 * pause_s + 0.5)
-            connection, error, from_s = self._source(), None, 0.0
+            connection = self.connection = self._source()
+            error = None
             try:
                 for block in connection.blocks:
+                    if self._is_stopped:
+                        return
                     if isinstance(block, Block) and block.samples.size:
-                        self._queue.put(Arrival(block, time.time(), connection, from_s))
-                        from_s += block.duration_s
+                        self._put(Arrival(block, time.time(), connection, connection.decoded_s))
+                        connection.decoded_s += block.duration_s
                         pause_s = 0.1
             except EarboneError as refusal:
                 error = refusal
             except Exception as fault:  # whatever a broken stream provokes, listening goes on
                 error = EarboneError("unreadable_stream", f"{type(fault).__name__}: {fault}")
+            if connection.is_last and connection.is_empty:
+                error = None
             reason = connection.failure or (error.message if error else "the stream broke off")
-            self._queue.put(Break(reason, connection.is_last, error))
+            self._put(Break(reason, connection.is_last, error))
             if connection.is_last:
                 return

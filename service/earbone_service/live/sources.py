@@ -4,66 +4,21 @@ import itertools
 import os
 import sys
 import time
-import urllib.request
-from collections import deque
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
-from http.client import HTTPException, HTTPResponse
-from urllib.parse import urljoin
+from collections.abc import Iterator
 
-import m3u8
+import httpx
 
-from earbone.audio.blocks import Block, pcm_blocks
-from earbone.audio.ffmpeg import decode_stream
+from earbone.audio.blocks import pcm_blocks
 from earbone.errors import ParameterError
-from earbone.result import Notice
+from earbone_service.formats.hls import parse_playlist
+from earbone_service.live.connection import Connection, Position, Source
+from earbone_service.live.hls import HlsStream
+from earbone_service.live.playlists import ORCASOUND_POINTER
+from earbone_service.live.web import FetchError, Web, web_url, whole
 
-NETWORK_ERRORS = (OSError, HTTPException, ValueError)
-
-_ORCASOUND_POINTER = "/latest.txt"  # names the folder of a node's playlist, which changes as the node restarts
-_TIMEOUT_S = 10
-_MOST_BYTES = 2**26  # of a playlist or a segment
-_LIVE_SEGMENTS = 2  # how far behind the end of a playlist listening starts
-
-
-@dataclass
-class Connection:
-    blocks: Iterator[Block | Notice] = field(default_factory=lambda: iter(()))
-    stated_times: deque[tuple[float, float]] = field(default_factory=lambda: deque(maxlen=1000))
-    """Seconds into the connection, and the timestamp that the source states for them."""
-    is_last: bool = False
-    """Set when the source has come to its proper end."""
-    failure: str | None = None
-
-
-Source = Callable[[], Connection]
-
-
-def _get(url: str) -> HTTPResponse:
-    """HTTP only, also after a redirect or from a playlist."""
-    handlers = ("Proxy", "HTTP", "HTTPS", "HTTPRedirect", "HTTPDefaultError", "Unknown")
-    opener = urllib.request.OpenerDirector()
-    for name in (*(f"{name}Handler" for name in handlers), "HTTPErrorProcessor"):
-        opener.add_handler(getattr(urllib.request, name)())
-    response: HTTPResponse = opener.open(url, timeout=_TIMEOUT_S)
-    return response
-
-
-def _decoded(connection: Connection, chunks: Iterator[bytes]) -> Connection:
-    """FFmpeg pulls the chunks. A failure among them ends its input, so that it gives up what it holds."""
-    rest = memoryview(b"")
-
-    def read(size: int) -> bytes:
-        nonlocal rest
-        try:
-            rest = rest or memoryview(next(filter(None, chunks), b""))
-        except NETWORK_ERRORS as error:
-            connection.failure = str(error)
-        taken, rest = bytes(rest[:size]), rest[size:]
-        return taken
-
-    connection.blocks = decode_stream(read)
-    return connection
+_MOST_LINKS = 3
+_TEXT_STARTS = (b"#EXTM3U", b"http://", b"https:/")
+_LONGEST_PAUSE_S = 15
 
 
 def open_source(source: str, pcm_rate: int | None, pcm_channels: int) -> Source:
@@ -71,75 +26,77 @@ def open_source(source: str, pcm_rate: int | None, pcm_channels: int) -> Source:
         chunks = iter(lambda: os.read(sys.stdin.fileno(), 2**18), b"")
         if pcm_rate:
             return lambda: Connection(pcm_blocks(chunks, pcm_rate, pcm_channels, "s16le"), is_last=True)
-        return lambda: _decoded(Connection(is_last=True), chunks)
-    if not source.startswith(("http://", "https://")) or pcm_rate:
-        cause = "--rate is for raw samples on standard input" if pcm_rate else f"Cannot listen to '{source}'"
-        raise ParameterError("invalid_parameter", f"{cause}. Name an http or https URL, or - for standard input.")
-    return _Web(source)
+        return lambda: Connection(is_last=True).decode(chunks)
+    if pcm_rate:
+        raise ParameterError("invalid_parameter", "--rate is for raw samples on standard input. Leave it out.")
+    return WebSource(web_url(source, "The source, unless it is - for standard input,"))
 
 
-class _Web:
-    """An HLS playlist or a plain audio stream, told apart by content."""
+class WebSource:
+    """An HLS playlist, a link to a stream, or plain audio, told apart by content."""
 
-    def __init__(self, url: str) -> None:
-        self._url = url
-        self._last: tuple[int, str] | None = None  # the last segment heard: its number and address
+    def __init__(self, url: httpx.URL, position: Position | None = None) -> None:
+        self._web = Web(url)
+        self._position = position
+        self._hls = HlsStream(self._web, self._web.source, position) if url.path.endswith(ORCASOUND_POINTER) else None
 
     def __call__(self) -> Connection:
         connection = Connection()
-        return _decoded(connection, self._chunks(connection))
+        return connection.decode(self._chunks(connection))
 
     def _chunks(self, connection: Connection) -> Iterator[bytes]:
-        with _get(self._url) as response:
-            first = response.read(7)
-            if first != b"#EXTM3U" and not self._url.endswith(_ORCASOUND_POINTER):
-                yield from itertools.chain([first], iter(lambda: response.read1(2**16), b""))
-                connection.is_last = response.length == 0  # a file, and all of it
+        url = self._web.source
+        for _ in range(_MOST_LINKS):
+            if self._hls:
+                yield from self._hls.chunks(connection)
                 return
-        yield from self._segments(connection)
-
-    def _playlist(self) -> m3u8.M3U8:
-        url = self._url
-        if url.endswith(_ORCASOUND_POINTER):
-            with _get(url) as response:
-                url = urljoin(url, f"hls/{int(response.read(100))}/live.m3u8")
-        for _ in range(2):  # a master playlist names the real one
-            with _get(url) as response:
-                playlist = m3u8.loads(response.read(_MOST_BYTES).decode(), uri=response.url)
-            if not playlist.playlists:
-                break
-            url = playlist.playlists[0].absolute_uri
-        if any(key and key.method != "NONE" for key in playlist.keys):
-            raise ValueError("the stream is encrypted")
-        return playlist
-
-    def _segments(self, connection: Connection) -> Iterator[bytes]:
-        """Until one is missing or the stream restarts. The next connection goes on from there."""
-        elapsed_s, waited_s = 0.0, 0.0
-        while True:
-            playlist = self._playlist()
-            listed = [(segment.media_sequence, segment.absolute_uri) for segment in playlist.segments]
-            if self._last in listed:
-                first = listed.index(self._last) + 1
-            elif self._last and listed and listed[0][0] > self._last[0]:
-                first = 0
-            else:
-                first = 0 if playlist.is_endlist else max(0, len(listed) - _LIVE_SEGMENTS)
-            for index, segment in enumerate(playlist.segments[first:], start=first):
-                follows = self._last is not None and listed[index][0] == self._last[0] + 1 and not segment.discontinuity
-                if elapsed_s and not follows:
+            with self._web.stream(url) as response:
+                chunks = response.iter_bytes()
+                first = next(chunks, b"")
+                chunks = itertools.chain([first], chunks)
+                is_text = first.removeprefix(b"\xef\xbb\xbf").lstrip().startswith(_TEXT_STARTS)
+                if not is_text and not url.path.casefold().endswith((".m3u", ".m3u8")):
+                    yield from self._plain(url, response, chunks, connection)
                     return
-                self._last, waited_s = listed[index], 0.0  # one that cannot be fetched is a gap, and is not tried again
-                if segment.current_program_date_time and segment.current_program_date_time.tzinfo:
-                    connection.stated_times.append((elapsed_s, segment.current_program_date_time.timestamp()))
-                for part in [segment.init_section] * bool(segment.init_section and not elapsed_s) + [segment]:
-                    with _get(part.absolute_uri) as response:
-                        yield response.read(_MOST_BYTES)
-                elapsed_s += segment.duration
-            if playlist.is_endlist:
-                connection.is_last = True
-                return
-            if waited_s > _TIMEOUT_S + 3 * (playlist.target_duration or 0):
-                raise TimeoutError("the playlist has stopped growing")
-            time.sleep(pause_s := (playlist.target_duration or 1) / 4)
-            waited_s += pause_s
+                content = whole(chunks)
+            playlist = parse_playlist(content)
+            if playlist.segments or b"#EXT-X-" in content or not playlist.links:
+                self._hls = HlsStream(self._web, url, self._position)
+                self._hls.begin_with(playlist, response.url)
+            else:
+                url = response.url.join(playlist.links[0])
+        raise FetchError("the link leads only to other links")
+
+    def _plain(
+        self, url: httpx.URL, response: httpx.Response, chunks: Iterator[bytes], connection: Connection
+    ) -> Iterator[bytes]:
+        """One that states its length is a file, and after a break it goes on from where it was."""
+        size = None if "Content-Encoding" in response.headers else response.headers.get("Content-Length")
+        if size is None:
+            yield from chunks
+            return
+        received = 0
+        pause_s = 0.25
+        while received < int(size):
+            try:
+                for chunk in chunks:
+                    received += len(chunk)
+                    connection.is_retrying = False
+                    yield chunk
+            except (FetchError, httpx.HTTPError) as error:
+                connection.failure = str(error)
+                connection.is_retrying = True
+                time.sleep(pause_s)
+                pause_s = min(2 * pause_s, _LONGEST_PAUSE_S)
+            chunks = self._rest(url, received, size)
+        connection.is_last = True
+
+    def _rest(self, url: httpx.URL, start: int, size: str) -> Iterator[bytes]:
+        with self._web.stream(url, {"Range": f"bytes={start}-"}) as response:
+            is_partial = response.status_code == httpx.codes.PARTIAL_CONTENT
+            if not is_partial and response.headers.get("Content-Length") != size:
+                raise ValueError("the file has changed")
+            skipped = 0 if is_partial else start
+            for chunk in response.iter_bytes():
+                yield chunk[skipped:]
+                skipped = max(0, skipped - len(chunk))

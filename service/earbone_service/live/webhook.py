@@ -1,27 +1,48 @@
-"""Tells a receiver of each bout, from a thread of its own so that listening never waits."""
+"""Posts alerts to a receiver."""
 
 import queue
 import threading
 import time
-import urllib.request
-from contextlib import suppress
 
-from earbone.errors import ParameterError
+import httpx
+
 from earbone.progress import say
 from earbone_service.live.reports import BoutAlert
-from earbone_service.live.sources import NETWORK_ERRORS
+from earbone_service.live.web import TIMEOUT_S, FetchError, as_fetch_error, new_client, web_url
 from earbone_service.timeline.clock import iso
 
-_TIMEOUT_S = 10
 _PAUSES_S = (0, 1, 2, 4, 8, 16, 32, 64, 128)
 _MOST_WAITING = 100
+_MOST_REDIRECTS = 5
 
 
 class Webhook:
     def __init__(self, url: str) -> None:
-        if not url.startswith(("http://", "https://")):
-            raise ParameterError("invalid_parameter", "The webhook must be an http or https URL.")
-        self._url = url
+        self._url = web_url(url, "The webhook")
+        self._client = new_client()
+
+    def post(self, body: str) -> None:
+        """A redirect gets the same POST. Libraries would turn it into a GET, whose answer says nothing."""
+        url = self._url
+        for _ in range(_MOST_REDIRECTS):
+            headers = {"Content-Type": "application/json"}
+            with as_fetch_error(), self._client.stream("POST", url, content=body, headers=headers) as response:
+                if response.status_code == httpx.codes.SEE_OTHER:  # which means that it was taken
+                    return
+                if not response.has_redirect_location:
+                    response.raise_for_status()
+                    return
+                url = url.join(response.headers["Location"])
+            if self._url.scheme == "https" and url.scheme != "https":
+                break
+        raise FetchError("the webhook redirects in a circle, or away from https")
+
+
+class BoutPoster:
+    """Posts from a thread of its own, so that listening never waits."""
+
+    def __init__(self, webhook: Webhook) -> None:
+        self._webhook = webhook
         self._waiting: queue.Queue[BoutAlert | None] = queue.Queue()
         self._thread = threading.Thread(target=self._deliver_all, daemon=True)
         self._thread.start()
@@ -34,20 +55,18 @@ class Webhook:
 
     def close(self) -> None:
         self._waiting.put(None)
-        self._thread.join(_TIMEOUT_S)
+        self._thread.join(TIMEOUT_S)
         if self._thread.is_alive():
             say("Listening has ended before the webhook took every bout.")
 
     def _deliver_all(self) -> None:
         while alert := self._waiting.get():
-            if not any(self._deliver(alert, pause_s) for pause_s in _PAUSES_S):
-                say(f"The webhook did not take the bout at {iso(alert.start)} in {len(_PAUSES_S)} tries.")
-
-    def _deliver(self, alert: BoutAlert, pause_s: float) -> bool:
-        time.sleep(pause_s)
-        with suppress(*NETWORK_ERRORS):  # their text may hold the URL, which is often a secret
-            body = alert.model_dump_json().encode()
-            request = urllib.request.Request(self._url, body, {"Content-Type": "application/json"})
-            with urllib.request.urlopen(request, timeout=_TIMEOUT_S):
-                return True
-        return False
+            for pause_s in _PAUSES_S:
+                time.sleep(pause_s)
+                try:
+                    self._webhook.post(alert.model_dump_json())
+                    break
+                except FetchError as error:
+                    cause = error
+            else:
+                say(f"The webhook did not take the bout at {iso(alert.start)} in {len(_PAUSES_S)} tries: {cause}")

@@ -15,7 +15,7 @@ from earbone.target import EventTarget, Threshold, TwoClasses
 from earbone_service.results.verdicts import Verdicts
 from earbone_service.storage.reviews import Label, Reviews
 from earbone_service.timeline.survey import Survey
-from earbone_service.timeline.surveying import survey_of
+from earbone_service.timeline.surveying import make_survey, survey_of
 
 USUAL_BOUT_GAP_S = 600
 
@@ -30,14 +30,17 @@ class ScanResult:
     survey: Survey
 
     @classmethod
-    def read(cls, folder: Path, models: Path) -> "ScanResult":
+    def read(cls, folder: Path, models: Path, first_path: str = "") -> "ScanResult":
+        """With `first_path`, only the files from that one on are surveyed."""
         with read_scan(folder) as scan:
             settings = scan.settings
             if "task" not in settings:
                 raise EarboneError("no_scan", f"The scan in {folder} has not begun. Run `earbone scan` again.")
-            manifest = _bundle(models, settings["task"], settings["version"])
+            manifest = shared_bundle(models, settings["task"], settings["version"])
             target = Predictor(manifest).with_threshold(settings.get("threshold")).require_events()
-            return cls(folder, settings, manifest, target, survey_of(scan, manifest.model.embedder.grid, target))
+            grid = manifest.model.embedder.grid
+            survey = make_survey(scan, grid, target, first_path) if first_path else survey_of(scan, grid, target)
+        return cls(folder, settings, manifest, target, survey)
 
     def is_current(self) -> bool:
         with read_scan(self.folder) as scan:
@@ -69,6 +72,6 @@ def stored_threshold(target: EventTarget) -> Threshold:
     return target.threshold if isinstance(target, TwoClasses) else target.class_thresholds
 
 
-@lru_cache(4)
-def _bundle(models: Path, task: str, version: str) -> Manifest:
+@lru_cache(16)
+def shared_bundle(models: Path, task: str, version: str) -> Manifest:
     return Store(models).load(task, version)

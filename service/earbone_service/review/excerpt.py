@@ -22,6 +22,7 @@ from earbone_service.archive.headers import read_header
 from earbone_service.archive.playlists import is_playlist
 from earbone_service.pages.spectrogram import Spectrogram, SpectrogramImage
 from earbone_service.results.scan_result import ScanResult
+from earbone_service.storage.clips import ClipStore
 from earbone_service.storage.reviews import Item
 
 _LEAST_AROUND = Context(2, 2)
@@ -45,8 +46,15 @@ def excerpt_of(item: Item, result: ScanResult) -> Excerpt:
     around = context_of(result.manifest.model.embedder)
     rate = result.grid.sample_rate
     start_s = max(0, item.start_s - around.before_s)
+    end_s = item.end_s + around.after_s
     file = result.survey.files.get(item.path)
-    blocks = audio_running_on(item.path, file.following if file else None, start_s, item.end_s + around.after_s)
+    if file is None:
+        raise AudioError("changed_file", f"{item.path} has gone from the scan.")
+    blocks: Iterable[Block | Notice]
+    if result.is_live:
+        blocks = ClipStore(result.folder).between(file.time_of(start_s), file.time_of(end_s), rate)
+    else:
+        blocks = audio_running_on(item.path, file.following, start_s, end_s)
     pieces = list(resample(check(_one_channel(blocks, item.channel), Health()), rate))
     samples = np.concatenate([np.empty((1, 0), np.float32), *pieces], axis=1)
     is_whole = start_s + samples.shape[1] / rate >= item.end_s - 1 and not np.isnan(samples).all()
@@ -74,7 +82,7 @@ def _is_other_audio(item: Item, samples: Floats, result: ScanResult) -> bool:
     """With no digest to go by, an event must still score about as it did. A playlist may have grown."""
     if item.digest and not is_playlist(item.path):
         return read_header(item.path).digest != item.digest
-    if not item.flagged or result.manifest.model.embedder.channels > 1:
+    if not item.flagged or result.is_live or result.manifest.model.embedder.channels > 1:
         return False
     scored = Predictor(result.manifest).predict(samples, result.grid.sample_rate)
     score = scored.probabilities[item.reviewed_class] if scored.probabilities else scored.score

@@ -1,7 +1,6 @@
 """The review page's server. It listens on loopback, and answers only a page that has its token."""
 
 import secrets
-import socket
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
@@ -10,7 +9,7 @@ from typing import Annotated
 import uvicorn
 from fastapi import APIRouter, Body, Depends, FastAPI, Header, Query
 
-from earbone.errors import EarboneError
+from earbone_service.access import listening_socket
 from earbone_service.http_errors import RequestError, answer_errors
 from earbone_service.pages.files import add_page
 from earbone_service.review.queues import Order
@@ -93,10 +92,7 @@ def create_app(session: Session, token: str) -> FastAPI:
 def run_review(folder: Path, port: int, models: Path) -> None:
     session = Session(folder, models)
     token = secrets.token_urlsafe(16)
-    try:
-        listener = socket.create_server(("127.0.0.1", port))
-    except OSError as error:
-        raise EarboneError("port_unusable", f"Cannot listen on port {port}: {error.strerror}.") from error
+    listener = listening_socket("127.0.0.1", port)
     print(f"Open http://127.0.0.1:{listener.getsockname()[1]}/#{token}", flush=True)
     print(f"Each label goes to {session.table} at once. Ctrl+C stops.", flush=True)
     uvicorn.Server(uvicorn.Config(create_app(session, token), log_level="warning")).run([listener])

@@ -32,14 +32,15 @@ class Line:
 
 
 class Timeline:
-    def __init__(self, scan: ScanDatabase, grid: Grid) -> None:
+    def __init__(self, scan: ScanDatabase, grid: Grid, first_path: str = "") -> None:
         settings = scan.settings
-        self.files = [file for file in scan.files() if not file.is_absent]
+        self.files = [file for file in scan.files(first_path) if not file.is_absent]
         self.headers = {file.path: Header.model_validate_json(file.header or "{}") for file in self.files}
         self.audio: dict[str, AudioSummary] = {file.path: file.audio for file in self.files if file.audio}
         self.timings = _timings(scan.folder, settings, self.headers)
         self._scan = scan
         self._grid = grid
+        self._is_one_stream = bool(settings.get("is_live"))
         self._names = NameReader(settings.get("time_pattern") or None)
         self._depth = max((len(PurePath(path).parts) for path in self.audio), default=0)
         self.lines = list(self._lay())
@@ -47,7 +48,7 @@ class Timeline:
     def next_files(self) -> dict[str, str]:
         """Each file that another one goes on from, with no break."""
         following = {}
-        for line in self.lines:
+        for line in () if self._is_one_stream else self.lines:
             for earlier, later in after_each_other(line.pieces):
                 if earlier and earlier.path != later.path and abs(later.start - earlier.end) <= _FOLLOWS_WITHIN_S:
                     one, other = self.audio[earlier.path], self.audio[later.path]
@@ -88,7 +89,7 @@ class Timeline:
 
     def _are_copies(self, earlier: Piece, later: Piece) -> bool:
         digests = [self.headers[piece.path].digest for piece in (earlier, later)]
-        if earlier.path == later.path or (digests[0] and digests[0] == digests[1]):
+        if self._is_one_stream or earlier.path == later.path or (digests[0] and digests[0] == digests[1]):
             return True
         first, second = sorted((earlier, later), key=lambda piece: piece.origin)
         steps_apart = (second.origin - first.origin) / self._grid.step_s

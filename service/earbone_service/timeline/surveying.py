@@ -44,14 +44,14 @@ def survey_of(scan: ScanDatabase, grid: Grid, target: EventTarget) -> Survey:
     key = f"{earbone.__version__} {revision} {target.class_thresholds}"
     survey = Survey.load(path, key) if revision else None
     if survey is None:
-        survey = _survey(scan, grid, target)
+        survey = make_survey(scan, grid, target)
         with suppress(OSError):  # a folder that cannot be written can still be reported on
             survey.save(path, key)
     return survey
 
 
-def _survey(scan: ScanDatabase, grid: Grid, target: EventTarget) -> Survey:
-    timeline = Timeline(scan, grid)
+def make_survey(scan: ScanDatabase, grid: Grid, target: EventTarget, first_path: str = "") -> Survey:
+    timeline = Timeline(scan, grid, first_path)
     next_files = timeline.next_files()
     events: list[SurveyEvent] = []
     effort = {}

@@ -26,9 +26,8 @@ def smooth_curve(rng: Generator, length: int, knots: int) -> Floats:
 def shaped_noise(rng: Generator, magnitudes: Floats, length: int) -> Floats:
     """Steady noise of unit power, with these magnitudes from 0 Hz to half the sample rate."""
     bins = length // 2 + 1
-    shape = magnitudes.astype(np.float32).repeat(np.diff(np.linspace(0, bins, len(magnitudes) + 1, dtype=int)))
-    lines = rng.random(2 * bins, np.float32) - np.float32(0.5)  # quicker than normal draws, and their sum is normal
-    spectrum = lines.view(np.complex64) * shape
+    shape = np.interp(np.linspace(0, 1, bins), np.linspace(0, 1, len(magnitudes)), magnitudes)
+    spectrum = rng.standard_normal(2 * bins, np.float32).view(np.complex64) * shape.astype(np.float32)
     noise: Floats = scipy.fft.irfft(spectrum, length)
     return noise / rms(noise)
 

@@ -112,8 +112,11 @@ class Sampler:
         if example is None:
             clip = self._pools[pool].pick(rng)
             example = self._excerpt(rng, clip, extend=rng.happens(chances.extend))
-        samples, target = self._mixed(rng, example, pool)
-        return _Example(self._degraded(rng, samples), target)
+        bury = rng.happens(chances.bury)
+        samples, target = self._mixed(rng, example, pool, with_negatives=not bury)
+        samples = self._degraded(rng, samples)
+        # Last, since a cut or a filter could take away all that showed of it.
+        return _Example(self._buried(rng, samples) if bury else samples, target)
 
     def _degraded(self, rng: _Draw, samples: Floats) -> Floats:
         chances = self._chances
@@ -144,7 +147,7 @@ class Sampler:
             return _Example(samples, self._nothing_present)
         return None
 
-    def _mixed(self, rng: _Draw, example: _Example, pool: int) -> _Example:
+    def _mixed(self, rng: _Draw, example: _Example, pool: int, *, with_negatives: bool) -> _Example:
         chances = self._chances
 
         def other(pool: int) -> _Example:
@@ -155,9 +158,8 @@ class Sampler:
             example = example.mixed_with(other(pool), rng.uniform(0, _PAPER_MIX_WEIGHT))
         if is_positive and rng.happens(chances.overlap):
             example = example.mixed_with(other(self._positive_pool(rng)), log_uniform(rng, 0.5, 2))
-        if rng.happens(chances.bury):
-            return example._replace(samples=self._buried(rng, example.samples))
-        if rng.happens(chances.mix_positive_negative if is_positive else chances.mix_negative_negative):
+        chance = chances.mix_positive_negative if is_positive else chances.mix_negative_negative
+        if with_negatives and rng.happens(chance):
             return example.mixed_with(other(_NEGATIVE), rng.uniform(0, _PAPER_MIX_WEIGHT))
         return example
 

@@ -8,7 +8,7 @@ from earbone.progress import say
 from earbone_trainer.cache import Cache
 from earbone_trainer.corpus.clips import Clip
 from earbone_trainer.corpus.loading import Corpus
-from earbone_trainer.corpus.splits import Fold, join_twin_groups, make_folds
+from earbone_trainer.corpus.splits import Fold, join_twin_groups, make_folds, named_folds
 from earbone_trainer.evaluation.predictions import Predictions, predict_clips
 from earbone_trainer.fitting.bundle import draft_bundle, saved_and_loaded
 from earbone_trainer.fitting.costs import planned_steps
@@ -22,6 +22,8 @@ def outer_folds(recipe: Recipe, corpus: Corpus, count: int) -> list[Fold]:
     if corpus.is_challenge:
         raise DataError("This corpus names no speakers, so folds would mix them. Use `fit`, which measures on devel.")
     clips = join_twin_groups([clip for clip in corpus.clips if clip.row.split != "test"])
+    if recipe.tuning.fold_groups:
+        return named_folds(clips, corpus.target, recipe.tuning.fold_groups)
     groups = len({clip.group for clip in clips})
     if count > groups:
         raise DataError(f"{count} folds need as many groups, and the data has {groups}.")

@@ -22,8 +22,13 @@ export const handler = (work) => async (...given) => {
   }
 };
 
+/** A header holds bytes, so the key goes as UTF-8. */
+export function keyHeader(key) {
+  return key ? { Authorization: `Bearer ${String.fromCharCode(...new TextEncoder().encode(key))}` } : {};
+}
+
 export async function request(url, key, options = {}) {
-  const headers = { ...options.headers, ...(key && { Authorization: `Bearer ${key}` }) };
+  const headers = { ...options.headers, ...keyHeader(key) };
   const response = await fetch(url, { ...options, headers }).catch((error) => {
     throw error.name === "AbortError" ? error : new Error("Earbone does not answer. Is it still running?");
   });

@@ -40,9 +40,6 @@ export function whenOf(item) {
 
 export function showOne(item, threshold) {
   item.lengthS = lengthOf(item);
-  $("timeline").hidden = false;
-  $("tiles").replaceChildren();
-  $("name").textContent = item.file;
   const score = `score ${scoreText(item.score, threshold)}${item.flagged ? "" : ", not flagged"}`;
   $("facts").textContent = `${whenOf(item)} · channel ${item.channel} · ${score}`;
   draw(item, $("spectrogram"), $("span"));
@@ -51,10 +48,7 @@ export function showOne(item, threshold) {
 
 /** Each item's `ticked` follows its check box. */
 export function showGrid(items, thresholds) {
-  $("timeline").hidden = true;
-  $("name").textContent = "Click a picture to hear it. Untick those that differ: they are skipped.";
   $("facts").textContent = "";
-  $("tiles").replaceChildren();
   for (const item of items) {
     item.lengthS = lengthOf(item);
     item.ticked ??= true;

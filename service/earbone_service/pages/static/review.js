@@ -77,6 +77,9 @@ function isGridShown() {
 
 function draw() {
   const items = audible();
+  $("timeline").hidden = isGridShown();
+  $("tiles").replaceChildren();
+  $("name").textContent = isGridShown() ? "Click a picture to hear it. Untick those that differ." : items[0]?.file;
   if (isGridShown()) showGrid(items, progress.thresholds);
   else if (items.length) showOne(items[0], progress.thresholds[items[0].label]);
 }
