@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from support import FIRST_ORCA, example, reviewing, run, squeaky, table, written
+from support import FIRST_ORCA, eventually, example, reviewing, run, squeaky, table, written
 
 LISTENING_MS = 550
 HOSTILE = "=1+<img src=x onerror=alert(1)>"
@@ -50,6 +50,79 @@ def test_labelling_by_keyboard(page, scanned):
     [row] = table(labels)
     assert (row["label"], row["tag"], row["channel"]) == ("orca", f"'{HOSTILE}", "2")
     assert len(table(labels.with_name("unsure.csv"))) == 1
+
+
+def verdicts(folder):
+    return [row["label"] for row in table(folder / "review" / "labels.csv")]
+
+
+def test_slips_undo_in_two_tabs_a_reload_and_a_correction(page, scanned):
+    def answer(action, counts):
+        page.wait_for_timeout(LISTENING_MS)
+        action()
+        expect(page.locator("#counts")).to_contain_text(counts)
+
+    with reviewing(scanned) as client:
+        page.goto(client.address)
+        page.select_option("#order", "uncertainty")
+        page.fill("#tag", "chain")
+        answer(lambda: page.click("#no"), "0 yes, 1 no")
+        answer(lambda: page.keyboard.press(" "), "0 yes, 1 no")
+        page.locator("#player").click(position={"x": 20, "y": 20})
+        answer(lambda: [page.keyboard.press("y", delay=100) for _ in range(2)], "1 yes, 1 no")
+        page.wait_for_function("() => player.paused && player.currentTime > 3")
+        assert page.evaluate("player.duration - player.currentTime") > 1.5
+
+        other = page.context.new_page()
+        other.goto(client.address)
+        expect(other.locator("#item")).to_be_visible()
+        other.keyboard.press("z")
+        expect(other.locator("#message")).to_contain_text("nothing to undo")
+        skipped = page.locator("#facts").inner_text()
+        page.keyboard.press("s")
+        expect(page.locator("#facts")).not_to_have_text(skipped)
+        page.reload()
+        expect(page.locator("#tag")).to_have_value("chain")
+        expect(page.locator("#order")).to_have_value("uncertainty")
+        page.keyboard.press("z")
+        expect(page.locator("#message")).to_have_text("Took back the skip.")
+        expect(page.locator("#facts")).to_have_text(skipped)
+        assert verdicts(scanned) == ["noise", "orca"]
+
+        page.click("#labels button:last-child")
+        expect(page.locator("#question")).to_contain_text("It is labelled no")
+        answer(lambda: page.keyboard.press("y"), "2 yes, 0 no")
+        eventually(lambda: verdicts(scanned) == ["orca", "orca"])
+
+
+def test_a_grid_is_labelled_together_and_a_new_scan_is_noticed(page, scanned):
+    site, count = scanned.with_name("site"), len(table(scanned / "events.csv"))
+    with reviewing(scanned) as client:
+        page.goto(client.address)
+        page.click("#grid")
+        expect(page.locator("#tiles canvas")).to_have_count(count)
+        page.locator("#tiles input").first.uncheck()
+        page.wait_for_timeout(LISTENING_MS)
+        page.keyboard.press("n")
+        expect(page.locator("#counts")).to_contain_text(f"{count - 1} of {count} events")
+        (site / f"{HOSTILE}.wav").unlink()
+        run("earbone", "scan", "orca", site, "--out", scanned, "--threshold=0.6", "--workers=1")
+        page.keyboard.press("s")
+        expect(page.locator("#message")).to_contain_text("The scan has changed")
+        expect(page.locator("#model")).to_contain_text("orca 0.6")
+        expect(page.locator("#counts")).to_contain_text("8 of 8 events")
+    assert len(verdicts(scanned)) == count - 1
+
+
+def test_a_recording_that_was_replaced_is_not_played_and_keeps_no_verdict(scanned):
+    site = scanned.with_name("site")
+    with reviewing(scanned) as client:
+        client.post("/api/items/3", json={"verdict": "no", "tag": ""}).raise_for_status()
+        (site / "squeaks.wav").write_bytes(written(squeaky(8, seed=1)[::-1]))
+        assert "has changed" in client.get("/api/items/4").json()["error"]["message"]
+        run("earbone", "scan", "orca", site, "--out", scanned, "--threshold=0.1", "--workers=1")
+        assert client.get("/api/queue?order=score").json()["verdicts"] == {}
+        assert client.get("/api/labels/1").is_success
 
 
 def test_orders_and_misses(scanned):

@@ -76,7 +76,8 @@ class Limits:
 
     def check_duration(self, duration_s: float) -> None:
         if duration_s > self.duration_s:
-            cause = f"The audio is longer than the limit of {self.duration_s:g} s."
+            limit = f"{self.duration_s / 3600:g} hours" if self.duration_s >= 7200 else f"{self.duration_s:g} s"
+            cause = f"The audio is longer than the limit of {limit}."
             raise LimitError("too_long", f"{cause} Split it, or score it with `earbone predict`.")
 
 

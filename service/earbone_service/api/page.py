@@ -4,40 +4,67 @@ import asyncio
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
-from fastapi.responses import PlainTextResponse
+from markdown_it import MarkdownIt
+from pydantic import BaseModel
 
 from earbone.audio.decode import decode
 from earbone.bundle.folder import CARD
+from earbone.result import Notice
 from earbone.target import parse_threshold
 from earbone_service.api.predict import ThresholdQuery, answer, work_on_upload
 from earbone_service.api.state import CurrentService
-from earbone_service.api.upload import Upload
+from earbone_service.api.upload import Upload, too_large
 from earbone_service.api.workers import Cancellation
 from earbone_service.formats.names import Format
 from earbone_service.formats.writer import Writer
 from earbone_service.http_errors import RequestError
-from earbone_service.pages.view import ViewScores, view_of
+from earbone_service.pages.held import HeldAudio
+from earbone_service.pages.view import View, ViewScores, view_of
 
 _MOST_SCORES_BYTES = 2**26  # a day of windows takes 2.5 MB, and 1 MB for each further class
+_MARKDOWN = MarkdownIt("js-default").disable("image")  # it escapes any HTML in a card
+_NOT_ALL_HELD = Notice(
+    code="no_room", message="All of it was scored, but there is room to play and draw only its start."
+)
 
 router = APIRouter(prefix="/page/{task}", include_in_schema=False)
 
 
-@router.get("/card")
-def card(service: CurrentService, task: str, version: str | None = None) -> PlainTextResponse:
-    verified = service.registry.get(task, version).manifest.version
-    return PlainTextResponse((service.registry.store.locate(task, verified) / CARD).read_bytes())
+class Setup(BaseModel):
+    card: str
+    """As HTML."""
+    most_bytes: int
+    too_large: str
+
+
+class HeldView(View):
+    lease: str
+
+
+@router.get("/setup")
+def setup(service: CurrentService, task: str) -> Setup:
+    verified = service.registry.active(task).manifest.version
+    card = (service.registry.store.locate(task, verified) / CARD).read_text("utf-8", "replace")
+    settings = service.settings
+    return Setup(
+        card=_MARKDOWN.render(card), most_bytes=settings.max_upload_bytes, too_large=too_large(settings).message
+    )
 
 
 @router.post("/view")
-async def view(request: Request, service: CurrentService, task: str) -> Response:
-    predictor = await asyncio.to_thread(service.registry.active, task)
-    limits = service.settings.limits
+async def view(request: Request, service: CurrentService, task: str, threshold: ThresholdQuery = None) -> Response:
+    predictor = (await asyncio.to_thread(service.registry.active, task)).with_threshold(parse_threshold(threshold))
+    settings = service.settings
 
     def score(upload: Upload, cancellation: Cancellation) -> Response:
-        shown = view_of(predictor, cancellation.until_cancelled(decode(upload.file, limits)), limits)
+        audio = HeldAudio(predictor.manifest.model.embedder.grid.sample_rate, settings.max_held_bytes)
+        blocks = cancellation.until_cancelled(decode(upload.file, settings.limits))
+        shown = view_of(predictor, blocks, audio.add, settings.limits)
         service.metrics.audio.labels(task, shown.result.version).inc(shown.result.audio.analysed_s)
-        return Response(shown.model_dump_json(), media_type="application/json")
+        if not audio.is_whole:
+            shown.result.notices = [*shown.result.notices, _NOT_ALL_HELD]
+        held = HeldView(**dict(shown), lease=service.leases.add(audio))
+        return Response(held.model_dump_json(), media_type="application/json")
 
     return await work_on_upload(request, service, score)
 

@@ -6,10 +6,11 @@ from pathlib import Path
 import uvicorn
 from anyio import CapacityLimiter
 from fastapi import FastAPI
+from fastapi_offline import FastAPIOffline
 
 import earbone
 from earbone.bundle.store import Store
-from earbone_service.api import page, predict, status, stream
+from earbone_service.api import held, page, predict, status, stream
 from earbone_service.api.observe import JsonLines, Metrics, Observe
 from earbone_service.api.registry import Registry
 from earbone_service.api.settings import Settings
@@ -17,6 +18,7 @@ from earbone_service.api.state import KEY_GUARDS, Service
 from earbone_service.api.workers import Workers
 from earbone_service.http_errors import answer_errors
 from earbone_service.pages.files import add_page
+from earbone_service.pages.held import Leases
 
 
 def create_app(store: Store, settings: Settings) -> FastAPI:
@@ -24,17 +26,19 @@ def create_app(store: Store, settings: Settings) -> FastAPI:
     streams = CapacityLimiter(settings.max_streams)
     metrics.admitted.set_function(lambda: workers.admitted)
     metrics.streams.set_function(lambda: streams.borrowed_tokens)
-    app = FastAPI(
+    app = FastAPIOffline(  # whose /docs needs no internet
         title="Earbone",
         version=earbone.__version__,
         summary="Scores audio for orca activity, a cold or sleepiness.",
         redoc_url=None,
     )
-    app.state.service = Service(settings, registry, workers, streams, metrics, registry.load_all())
+    leases = Leases(settings.max_held_bytes)
+    app.state.service = Service(settings, registry, workers, streams, metrics, leases, registry.load_all())
     guards = KEY_GUARDS if settings.api_key else []
     app.include_router(predict.router, dependencies=guards)
     app.include_router(status.guarded, dependencies=guards)
     app.include_router(page.router, dependencies=guards)
+    app.include_router(held.router)
     app.include_router(stream.router)
     app.include_router(status.public)
     add_page(app, "score.html")

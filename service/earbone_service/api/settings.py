@@ -20,6 +20,9 @@ class Settings(BaseSettings):
     max_duration_s: float = Field(25 * 3600, gt=0, description="25 hours.")
     max_channels: int = Field(Limits.channels, gt=0)
     max_sample_rate: int = Field(Limits.sample_rate, gt=0)
+    max_held_bytes: int = Field(
+        8 * 2**30, ge=0, description="8 GiB, for the decoded audio of all open pages. An hour of a channel is 220 MiB."
+    )
     workers: int = Field(
         default_factory=usable_cores,
         gt=0,

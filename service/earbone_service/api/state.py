@@ -12,6 +12,7 @@ from earbone_service.api.observe import Metrics
 from earbone_service.api.registry import Registry
 from earbone_service.api.settings import Settings
 from earbone_service.api.workers import Workers
+from earbone_service.pages.held import Leases
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class Service:
     workers: Workers
     streams: CapacityLimiter
     metrics: Metrics
+    leases: Leases
     first_tasks: list[str]
     """Those that were there at the start, which readiness depends on."""
 

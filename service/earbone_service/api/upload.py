@@ -8,6 +8,7 @@ from typing import BinaryIO, NamedTuple, cast
 
 from fastapi import Request
 from python_multipart.exceptions import FormParserError
+from rich.filesize import decimal
 from starlette.datastructures import UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.requests import ClientDisconnect
@@ -28,10 +29,14 @@ def client_left() -> RequestError:
     return RequestError(499, "client_left", "The client closed the connection.")
 
 
+def too_large(settings: Settings) -> RequestError:
+    cause = f"The upload is larger than the limit of {decimal(settings.max_upload_bytes)}."
+    return RequestError(413, "too_large", f"{cause} Split it, compress it as FLAC, or use `earbone predict`.")
+
+
 def check_size(size: int, settings: Settings) -> None:
     if size > settings.max_upload_bytes:
-        cause = f"The upload is larger than the limit of {settings.max_upload_bytes} bytes."
-        raise RequestError(413, "too_large", f"{cause} Split it, compress it as FLAC, or use `earbone predict`.")
+        raise too_large(settings)
 
 
 async def _chunks(request: Request, settings: Settings) -> AsyncGenerator[bytes, None]:

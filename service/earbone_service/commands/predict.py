@@ -15,6 +15,7 @@ from earbone.result import Event, Result, WindowScore
 from earbone_service.commands.inputs import InputFile, Inputs, warn
 from earbone_service.formats.names import Format
 from earbone_service.formats.writer import Writer
+from earbone_service.pages.spectrogram import Spectrogram
 from earbone_service.pages.view import view_of
 
 _END_SLACK_S = 0.05  # times are rounded
@@ -79,9 +80,11 @@ def _predict(predictor: Predictor, file: InputFile, threads: int, *, windows: bo
 def _predict_and_plot(predictor: Predictor, file: InputFile, threads: int, png: Path) -> Result:
     from earbone_service.pages.plot import plot  # matplotlib is slow to import
 
-    view = view_of(predictor, decode(file.source), threads=threads)
-    plot(view, Path(file.name).name, predictor.manifest.model.target.score_range, png)
-    return view.result
+    model = predictor.manifest.model
+    spectrogram = Spectrogram(model.embedder.grid.sample_rate)
+    result = view_of(predictor, decode(file.source), spectrogram.add, threads=threads).result
+    plot(result, spectrogram.image(), Path(file.name).name, model.target.score_range, png)
+    return result
 
 
 def _json_line(file: InputFile, outcome: Result | AudioError, study_columns: Sequence[str]) -> str:

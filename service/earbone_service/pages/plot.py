@@ -11,7 +11,6 @@ from earbone.result import Result
 from earbone_service.formats.names import printable
 from earbone_service.formats.writer import headline
 from earbone_service.pages.spectrogram import SpectrogramImage, peaks
-from earbone_service.pages.view import View
 
 _MOST_COLUMNS = 1400
 _MOST_MARKED_WINDOWS = 200
@@ -19,11 +18,10 @@ _INK, _EVENT = "#0b5a7a", "#f2a33c"
 _CLASS_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")  # Okabe and Ito's
 
 
-def plot(view: View, name: str, score_range: tuple[float, float], path: Path) -> None:
-    result = view.result
+def plot(result: Result, image: SpectrogramImage, name: str, score_range: tuple[float, float], path: Path) -> None:
     figure = Figure((12, 5), dpi=130, layout="constrained")
     above, below = figure.subplots(2, sharex=True, height_ratios=[5, 2])
-    _draw_spectrogram(above, view.spectrogram)
+    _draw_spectrogram(above, image)
     above.set_title(printable(f"{name}: {headline(result)}"), loc="left", parse_math=False)
 
     lowest, highest = score_range

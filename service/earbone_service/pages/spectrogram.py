@@ -13,8 +13,6 @@ from earbone.parts import Floats
 _ROWS = 128
 _FRAME = 4 * _ROWS
 _HOP = _FRAME // 2
-_MOST_COLUMNS = 2**16
-_COLUMNS_AT_ONCE = 4096
 _RANGE_DB = (-3, 35)  # over each row's background
 _TAPER = np.hanning(_FRAME).astype(np.float32)
 
@@ -38,20 +36,24 @@ def peaks(columns: NDArray[np.generic], width: int) -> NDArray[np.generic]:
 class Spectrogram:
     """Each cell shows its loudest channel."""
 
-    def __init__(self, sample_rate: int) -> None:
-        self._sample_rate, self._frames_per_column = sample_rate, 1
+    def __init__(self, sample_rate: int, most_columns: int = 2**13) -> None:
+        self._sample_rate = sample_rate
+        self._most_columns = most_columns
+        self._frames_per_column = 1
         self._rest = np.zeros((1, (_FRAME - _HOP) // 2), np.float32)
-        self._columns, self._count = np.empty((_MOST_COLUMNS, _ROWS), np.float32), 0
+        self._columns = np.empty((most_columns, _ROWS), np.float32)
+        self._count = 0
 
     def add(self, piece: Floats) -> None:
         rest = np.pad(self._rest, ((0, len(piece) - len(self._rest)), (0, 0)))
         self._rest = np.concatenate([rest, piece], axis=1)
         while (ready := (self._rest.shape[1] - _FRAME + _HOP) // (_HOP * self._frames_per_column)) > 0:
-            if self._count == _MOST_COLUMNS:
-                self._count, self._frames_per_column = _MOST_COLUMNS // 2, self._frames_per_column * 2
+            if self._count == self._most_columns:
+                self._count //= 2
+                self._frames_per_column *= 2
                 self._columns[: self._count] = peaks(self._columns, 2)
             else:
-                self._take(min(ready, _MOST_COLUMNS - self._count))
+                self._take(min(ready, self._most_columns - self._count))
 
     def _take(self, count: int) -> None:
         used = count * self._frames_per_column
@@ -63,14 +65,13 @@ class Spectrogram:
         self._count, self._rest = self._count + count, self._rest[:, used * _HOP :]
 
     def image(self) -> SpectrogramImage:
-        columns, (lowest, highest) = self._columns[: self._count], _RANGE_DB
+        columns = self._columns[: self._count]
+        lowest, highest = _RANGE_DB
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # what is missing is NaN
-            background = np.nanquantile(columns[:: 1 + len(columns) // 2000], 0.4, axis=0)
+            background = np.nanquantile(columns[:: 1 + len(columns) // 500], 0.4, axis=0)
             background = np.maximum(background, np.median(background) / 10)  # rows above the audio's band stay dark
-            levels = np.empty(columns.shape, np.uint8)
-            for start in range(0, len(columns), _COLUMNS_AT_ONCE):
-                decibels = 20 * np.log10(columns[(part := slice(start, start + _COLUMNS_AT_ONCE))] / background)
-                levels[part] = np.nan_to_num((decibels - lowest) * (255 / (highest - lowest))).clip(0, 255)
+            decibels = 20 * np.log10(columns / background)
+        levels = np.nan_to_num((decibels - lowest) * (255 / (highest - lowest))).clip(0, 255).astype(np.uint8)
         column_s = _HOP * self._frames_per_column / self._sample_rate
         encoded = base64.b64encode(levels.data).decode()
         return SpectrogramImage(rows=_ROWS, top_hz=self._sample_rate / 2, column_s=column_s, levels=encoded)

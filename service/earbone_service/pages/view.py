@@ -1,6 +1,6 @@
-"""A result with its spectrogram, from one pass over the audio."""
+"""A result, with all that is needed to show it and to decide it again."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Annotated, Any
 
 import numpy as np
@@ -12,10 +12,10 @@ from earbone.audio.health import Health
 from earbone.bundle.manifest import Manifest
 from earbone.detection.events import find_events
 from earbone.detection.track import Track
+from earbone.parts import Floats
 from earbone.predictor import Predictor
 from earbone.result import AudioSummary, Notice, Result
 from earbone.scoring.summary import RecordingScores, Summary, result_of
-from earbone_service.pages.spectrogram import Spectrogram, SpectrogramImage
 
 # Nested lists in JSON, with null for NaN.
 _Numbers = Annotated[
@@ -48,18 +48,21 @@ class View(BaseModel):
     result: Result
     """With its windows."""
     scores: ViewScores
-    spectrogram: SpectrogramImage
 
 
 def view_of(
-    predictor: Predictor, blocks: Iterable[Block | Notice], limits: Limits | None = None, threads: int = 1
+    predictor: Predictor,
+    blocks: Iterable[Block | Notice],
+    tap: Callable[[Floats], None],
+    limits: Limits | None = None,
+    threads: int = 1,
 ) -> View:
+    """`tap` is shown the audio as the model hears it."""
     model = predictor.manifest.model
     health = Health()
-    spectrogram = Spectrogram(model.embedder.grid.sample_rate)
     summary = Summary(model, keep_windows=True)
     tracks = []
-    for scored in predictor.score(blocks, health, limits=limits, threads=threads, tap=spectrogram.add):
+    for scored in predictor.score(blocks, health, limits=limits, threads=threads, tap=tap):
         summary.add(scored)
         if model.event_target:
             tracks.append(scored.track(model.event_target))
@@ -75,4 +78,4 @@ def view_of(
         audio=result.audio,
         notices=result.notices,
     )
-    return View(result=result, scores=scores, spectrogram=spectrogram.image())
+    return View(result=result, scores=scores)

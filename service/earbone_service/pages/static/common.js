@@ -27,15 +27,19 @@ export function keyHeader(key) {
   return key ? { Authorization: `Bearer ${String.fromCharCode(...new TextEncoder().encode(key))}` } : {};
 }
 
+export const NO_ANSWER = "Earbone does not answer. Is it still running?";
+
+export function refusal(status, body) {
+  return Object.assign(new Error(body?.error?.message ?? `The server answered ${status}.`), { status, code: body?.error?.code });
+}
+
 export async function request(url, key, options = {}) {
   const headers = { ...options.headers, ...keyHeader(key) };
   const response = await fetch(url, { ...options, headers }).catch((error) => {
-    throw error.name === "AbortError" ? error : new Error("Earbone does not answer. Is it still running?");
+    throw error.name === "AbortError" ? error : new Error(NO_ANSWER);
   });
   if (response.ok) return response;
-  const body = await response.json().catch(() => null);
-  const message = body?.error?.message ?? `The server answered ${response.status} ${response.statusText}.`;
-  throw Object.assign(new Error(message), { status: response.status });
+  throw refusal(response.status, await response.json().catch(() => null));
 }
 
 export function clock(seconds, decimals = 0) {
@@ -48,7 +52,8 @@ export function clock(seconds, decimals = 0) {
 /** With two decimals, or as many more as it takes to show which side of the threshold it is on. */
 export function scoreText(score, threshold) {
   let decimals = 2;
-  while (threshold != null && decimals < 6 && Number(score.toFixed(decimals)) >= threshold !== score >= threshold) decimals++;
+  const sideOf = (value) => Math.sign(value - threshold);
+  while (threshold != null && decimals < 6 && sideOf(Number(score.toFixed(decimals))) !== sideOf(score)) decimals++;
   return score.toFixed(decimals);
 }
 
@@ -57,11 +62,6 @@ export function bytesOf(base64) {
   const bytes = new Uint8Array(text.length);
   for (let index = 0; index < text.length; index++) bytes[index] = text.charCodeAt(index);
   return bytes;
-}
-
-export function setSound(blob) {
-  URL.revokeObjectURL($("player").src);
-  $("player").src = URL.createObjectURL(blob);
 }
 
 /** Keeps the playhead in place. `placeOf` gives a time's share of the width. */
@@ -107,7 +107,7 @@ export function drawSpectrogram(canvas, spectrogram, cells, startS, spanS) {
     const [first, end] = [columnAt(x), Math.min(Math.max(columnAt(x) + 1, columnAt(x + 1)), cells.length / rows)];
     for (let row = 0; row < rows; row++) {
       let level = 0;
-      for (let column = first; column < end; column++) level = Math.max(level, cells[column * rows + row]);
+      for (let column = Math.max(0, first); column < end; column++) level = Math.max(level, cells[column * rows + row]);
       image.data.set(COLOURS[level], 4 * ((rows - 1 - row) * image.width + x));
     }
   }

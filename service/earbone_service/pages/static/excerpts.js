@@ -1,6 +1,6 @@
 // Draws and plays the review's excerpts: one large, or a grid of them.
 
-import { $, bytesOf, clock, drawSpectrogram, element, followPlayer, scoreText, setSound } from "./common.js";
+import { $, bytesOf, clock, drawSpectrogram, element, followPlayer, scoreText } from "./common.js";
 
 let playing = null;
 let stopS = Infinity;
@@ -18,7 +18,10 @@ function draw(item, canvas, span) {
 
 /** By default it plays the box alone, since that is what the question is about. */
 export function play(item, fromS = null) {
-  if (playing !== item) setSound(new Blob([bytesOf(item.flac)], { type: "audio/flac" }));
+  if (playing !== item) {
+    URL.revokeObjectURL($("player").src);
+    $("player").src = URL.createObjectURL(new Blob([bytesOf(item.flac)], { type: "audio/flac" }));
+  }
   playing = item;
   const endS = item.end_s - item.excerpt_start_s;
   stopS = fromS === null || fromS < endS ? endS : Infinity;

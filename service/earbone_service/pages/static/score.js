@@ -1,189 +1,203 @@
-// The page at /: takes a recording, and shows its result.
+// The page at /: takes recordings, and shows the result of one.
 
-import { $, classColour, clock, element, handler, request, say, setSound } from "./common.js";
-import { play, showResult, showView } from "./timeline.js";
+import { $, element, handler, say, scoreText } from "./common.js";
+import { scaleOf, showFacts, showFindings } from "./findings.js";
+import { droppedFiles, record, stopRecording } from "./inputs.js";
+import { Held, ask, setKey, thresholdQuery, upload } from "./service.js";
+import { hideView, showResult, showView } from "./timeline.js";
 
 const USUAL_TASKS = ["orca", "cold", "sleepiness"];
 const SUFFIXES = { raven: ".selections.txt", audacity: ".labels.txt", csv: ".csv" };
-const MOST_EVENTS = 1000;
+const THRESHOLD_PATIENCE_MS = 10000;
 
-let [key, bundle, recording, recorder] = ["", null, null, null];
-let scored = null; // task, version, name, and the scores that the server needs back
-let thresholds = new Map(); // by class, as the user has set them
-let [scoring, thresholding] = [new AbortController(), new AbortController()];
+const chosenThresholds = new Map(); // by task: those that the user has moved, by class
+let entries = []; // for each recording its file, its button in the list, and whether it was scored
+let current = null; // the entry that is shown, or about to be
+let scored = null; // of that one: task, version, name, bundle, held, thresholds, and the scores that the server needs back
+let working = new AbortController();
+let thresholding = new AbortController();
 
-async function loadTasks() {
-  const { tasks } = await (await request("models", key)).json();
-  const ready = tasks.map(({ task }) => task);
-  const names = [...new Set([...USUAL_TASKS, ...ready])];
-  $("task").replaceChildren(...names.map((name) => new Option(ready.includes(name) ? name : `${name} (no bundle)`, name)));
-  [$("unlock").hidden, $("inputs").hidden] = [true, false];
-  await chooseTask();
-}
-
-async function start() {
+async function start(key = "") {
+  setKey(key);
   try {
-    await loadTasks();
+    const ready = (await (await ask("models")).json()).tasks.map(({ task }) => task);
+    const names = [...new Set([...USUAL_TASKS, ...ready])];
+    $("task").replaceChildren(...names.map((name) => new Option(ready.includes(name) ? name : `${name} (no bundle)`, name)));
   } catch (error) {
     if (error.status !== 401) throw error;
     $("unlock").hidden = false;
     $("key").focus();
-    say(key ? "That is not this service's key." : "This service needs its API key.", Boolean(key));
+    return say(key ? "That is not this service's key." : "This service needs its API key.", Boolean(key));
+  }
+  $("unlock").hidden = true;
+  $("inputs").hidden = false;
+  await take([]);
+}
+
+function take(files) {
+  entries = files.map((file) => {
+    const entry = { file, name: file.path ?? file.name, isScored: false };
+    entry.button = element("button", { onclick: handler(() => work(entry)) }, entry.name);
+    return entry;
+  });
+  $("files").replaceChildren(...entries.map((entry) => entry.button));
+  $("files").hidden = entries.length < 2;
+  return work(entries[0]);
+}
+
+/** Shows the task's model and this entry, and then scores the others for the list. */
+async function work(wanted) {
+  working.abort();
+  const { signal } = (working = new AbortController());
+  current = wanted;
+  clear();
+  for (const entry of entries) entry.button.ariaCurrent = entry === wanted;
+  const model = await loadModel($("task").value, signal);
+  if (wanted) await attempt(wanted, () => show(wanted, model, signal), signal);
+  for (const entry of entries.filter((own) => !own.isScored)) {
+    await attempt(entry, () => send(`predict/${model.task}`, entry, model, signal), signal);
   }
 }
 
-/** Shows the task's model, and scores the recording if there is one. */
-async function chooseTask() {
-  scoring.abort();
+function clear() {
   thresholding.abort();
-  $("player").pause();
-  const [task, { signal }] = [$("task").value, (scoring = new AbortController())];
-  $("result").hidden = $("about").hidden = $("choose").disabled = $("record").disabled = true;
-  $("model").textContent = "";
-  const info = await (await request(`models/${task}`, key, { signal })).json();
-  if (!(bundle = info.bundle)) throw new Error(info.failure.message);
-  $("model").textContent = `${task} ${bundle.version}`;
-  $("card").textContent = await (await request(`page/${task}/card`, key, { signal })).text();
-  $("about").hidden = $("choose").disabled = $("record").disabled = false;
-  say(recording ? `Scoring ${recording.name}…` : "");
-  if (recording) await score(task, recording, signal);
-}
-
-async function score(task, file, signal) {
-  const view = await (await request(`page/${task}/view`, key, { method: "POST", body: file, signal })).json();
-  const { result, scores } = view;
-  scored = { task, version: result.version, name: file.name, body: new Blob([JSON.stringify(scores)]) };
+  scored?.held.end();
+  scored = null;
+  hideView();
   say("");
-  setSound(file);
-  $("result").hidden = false;
-  $("unplayable").hidden = true;
-  const { duration_s: durationS, sample_rate: rate } = result.audio;
-  $("name").textContent = `${file.name} · ${clock(durationS, 1)} · ${rate / 1000} kHz`;
-  $("notices").replaceChildren(...result.notices.map(({ message }) => element("p", { className: "notice" }, message)));
-  for (const button of $("exports").querySelectorAll("button")) {
-    button.hidden = bundle.scope !== "events" && button.value !== "csv";
+  $("result").hidden = $("work").hidden = true;
+}
+
+async function loadModel(task, signal) {
+  $("about").hidden = true;
+  $("model").textContent = "";
+  const { bundle, failure } = await (await ask(`models/${task}`, { signal })).json();
+  if (!bundle) throw new Error(failure.message);
+  const setup = await (await ask(`page/${task}/setup`, { signal })).json();
+  $("model").textContent = `${task} ${bundle.version}`;
+  $("card").innerHTML = setup.card; // the service has escaped the card's own text
+  $("about").hidden = false;
+  return { task, bundle, setup };
+}
+
+/** One recording's failure stops no other. */
+async function attempt(entry, score, signal) {
+  try {
+    const { score: best, threshold } = await score();
+    entry.button.textContent = `${entry.name} · score ${scoreText(best, threshold)}`;
+  } catch (error) {
+    signal.throwIfAborted();
+    entry.button.textContent = `${entry.name} · ${error.message}`;
+    if (entry === current) say(`${entry.name}: ${error.message}`, true);
   }
-  const classes = Object.keys(result.probabilities ?? {});
-  $("legend").replaceChildren(...classes.map((label) => inClassColour(element("span", {}, label), result, label)));
-  resetThresholds(result);
-  showView(view, scale());
-  showFindings(result);
+  entry.isScored = true;
 }
 
-function inClassColour(made, result, label) {
-  made.style.borderLeftColor = classColour(result, label) ?? "";
-  return made;
+async function send(route, { file, name }, { task, setup }, signal) {
+  if (file.size > setup.most_bytes) throw new Error(setup.too_large);
+  const onProgress = (share) => {
+    $("doing").textContent = share < 1 ? `Sending ${name}: ${Math.floor(100 * share)}%` : `Scoring ${name}…`;
+    $("sent").value = share;
+  };
+  onProgress(0);
+  $("work").hidden = false;
+  try {
+    return await upload(`${route}?${thresholdQuery(chosenThresholds.get(task) ?? [])}`, file, signal, onProgress);
+  } finally {
+    if (!signal.aborted) $("work").hidden = true;
+  }
 }
 
-function resetThresholds(result) {
-  thresholds = new Map(Object.entries(result.thresholds ?? {}));
+async function show(entry, model, signal) {
+  const { task, bundle } = model;
+  const view = (until) => send(`page/${task}/view`, entry, model, until);
+  const { result, scores, lease } = await view(signal);
+  const held = new Held(lease, async () => (await view(working.signal)).lease);
+  const thresholds = new Map(Object.entries(result.thresholds ?? {}));
   if (bundle.threshold !== null) thresholds.set(bundle.target.labels[1], result.threshold);
+  scored = { task, version: result.version, name: entry.file.name, bundle, held, thresholds, body: new Blob([JSON.stringify(scores)]) };
+  $("result").hidden = false;
   $("thresholding").hidden = !thresholds.size;
   $("threshold-class").hidden = thresholds.size < 2;
   $("threshold-class").replaceChildren(...[...thresholds.keys()].map((label) => new Option(label, label)));
   showThreshold();
+  showFacts(entry.name, result, bundle);
+  showView(result, scaleOf(bundle), held);
+  showFindings(result, bundle);
+  return result;
 }
 
+/** The figure is always that of the events and the exports. */
 function showThreshold() {
-  const threshold = thresholds.get($("threshold-class").value) ?? "";
-  $("threshold").value = threshold;
-  $("threshold-value").value = threshold;
+  $("threshold").value = $("threshold-value").value = scored.thresholds.get($("threshold-class").value) ?? "";
 }
 
-const scale = () => (bundle.target.kind === "value" ? [bundle.target.lowest, bundle.target.highest] : [0, 1]);
-
-function bar(name, score) {
-  const [lowest, highest] = scale();
-  const filled = element("progress", { value: score === null ? 0 : (score - lowest) / (highest - lowest), ariaLabel: name });
-  const figure = element("b", {}, score === null ? "no sound" : score.toFixed(2));
-  return element("div", { className: "bar" }, element("span", {}, name), figure, filled);
+async function moveThreshold() {
+  thresholding.abort();
+  const { signal } = (thresholding = new AbortController());
+  const moved = [$("threshold-class").value, $("threshold").valueAsNumber];
+  const thresholds = new Map([...scored.thresholds, moved]);
+  try {
+    const response = await resultAs("json", thresholds, AbortSignal.any([signal, AbortSignal.timeout(THRESHOLD_PATIENCE_MS)]));
+    const result = await response.json();
+    scored.thresholds = thresholds;
+    chosenThresholds.set(scored.task, new Map([...(chosenThresholds.get(scored.task) ?? []), moved]));
+    showResult(result);
+    showFindings(result, scored.bundle);
+    say("");
+  } catch (error) {
+    signal.throwIfAborted();
+    say(`The threshold stays as it was. ${error.message}`, true);
+  }
+  showThreshold();
 }
 
-function showFindings(result) {
-  const { task, label, score, events, channels, subsystems } = result;
-  $("verdict").textContent = label === null ? `${task} ${score.toFixed(1)}` : label;
-  const count = `${events.length} event${events.length === 1 ? "" : "s"}`;
-  $("findings").textContent = bundle.scope === "events" ? count : "The whole clip";
-  const overall = result.probabilities ?? { [nameOfScore()]: score };
-  $("whole").replaceChildren(...Object.entries(overall).map(([name, value]) => bar(name, value)));
-  const buttons = events.slice(0, MOST_EVENTS).map((event) => eventButton(event, result));
-  $("events").replaceChildren(...buttons, events.length > MOST_EVENTS ? "The exports have the later events too." : "");
-  $("channels").replaceChildren(...channels.map(({ channel, score }) => bar(`Channel ${channel}`, score)));
-  const weighted = ([name, { weight, score }]) => bar(`${name}, weight ${weight.toFixed(2)}`, score);
-  $("subsystems").replaceChildren(...Object.entries(subsystems).map(weighted));
-}
-
-function nameOfScore() {
-  const { kind, labels, lowest, highest } = bundle.target;
-  if (kind === "value") return `On a scale of ${lowest} to ${highest}`;
-  return `${bundle.scope === "events" ? "Best score" : "Score"} for ${labels[1]}`;
-}
-
-function eventButton({ start_s: fromS, end_s: toS, score, channel, label }, result) {
-  const text = `▶ ${clock(fromS)} to ${clock(toS)} · ${label} ${score.toFixed(2)} · channel ${channel}`;
-  return inClassColour(element("button", { onclick: () => play(fromS, toS) }, text), result, label);
-}
-
-function resultAs(format, signal) {
+function resultAs(format, thresholds, signal) {
   const body = new FormData();
   body.append("file", scored.body, scored.name);
-  const query = new URLSearchParams({ version: scored.version, format });
-  for (const [label, threshold] of thresholds) query.append("threshold", `${label}=${threshold}`);
-  return request(`page/${scored.task}/result?${query}`, key, { method: "POST", body, signal });
+  const query = `version=${scored.version}&format=${format}&${thresholdQuery(thresholds)}`;
+  return ask(`page/${scored.task}/result?${query}`, { method: "POST", body, signal });
 }
 
-const take = handler(async (file) => {
-  recording = file ?? recording;
-  await chooseTask();
-});
-
-async function record() {
-  if (!navigator.mediaDevices) throw new Error("Browsers allow the microphone only on HTTPS or on localhost.");
-  // A browser's speech processing would change what is scored.
-  const audio = { echoCancellation: false, noiseSuppression: false, autoGainControl: false };
-  recorder = new MediaRecorder(await navigator.mediaDevices.getUserMedia({ audio }));
-  recorder.ondataavailable = ({ data, target }) => {
-    for (const track of target.stream.getTracks()) track.stop();
-    [recorder, $("record").textContent] = [null, "Record"];
-    take(new File([data], "microphone", { type: data.type }));
-  };
-  recorder.start();
-  $("record").textContent = "Stop and score";
-}
-
-$("unlock").onsubmit = handler(async (event) => {
+$("unlock").onsubmit = handler((event) => {
   event.preventDefault();
-  key = $("key").value.trim();
-  await start();
+  return start($("key").value.trim());
 });
-$("task").onchange = handler(chooseTask);
+$("task").onchange = handler(() => {
+  stopRecording();
+  for (const entry of entries) Object.assign(entry, { isScored: false }).button.textContent = entry.name;
+  return work(current);
+});
 $("choose").onclick = () => $("file").click();
-$("file").onchange = ({ target }) => {
-  take(target.files[0]);
+$("file").onchange = handler(({ target }) => {
+  const files = [...target.files];
   target.value = "";
-};
-$("record").onclick = handler(() => (recorder ? recorder.stop() : record()));
-$("player").onerror = () => ($("unplayable").hidden = false);
-$("threshold-class").onchange = showThreshold;
-$("threshold").oninput = handler(async () => {
-  thresholds.set($("threshold-class").value, $("threshold").valueAsNumber);
-  showThreshold();
-  thresholding.abort();
-  thresholding = new AbortController();
-  const result = await (await resultAs("json", thresholding.signal)).json();
-  showResult(result);
-  showFindings(result);
+  return files.length && take(files);
 });
+$("record").onclick = handler(async () => {
+  const file = stopRecording() ? null : await record();
+  if (file) await take([file]);
+});
+$("cancel").onclick = () => {
+  working.abort();
+  working = new AbortController();
+  $("work").hidden = true;
+  say("Cancelled.");
+};
+$("threshold-class").onchange = showThreshold;
+$("threshold").oninput = handler(moveThreshold);
 $("exports").onclick = handler(async ({ target: { value: format } }) => {
   if (!format) return;
-  const href = URL.createObjectURL(await (await resultAs(format)).blob());
-  element("a", { href, download: scored.name.replace(/\.\w+$/, "") + SUFFIXES[format] }).click();
+  const download = scored.name.replace(/\.\w+$/, "") + SUFFIXES[format];
+  const href = URL.createObjectURL(await (await resultAs(format, scored.thresholds)).blob());
+  element("a", { href, download }).click();
 });
 for (const name of ["dragover", "dragleave", "drop"]) {
-  addEventListener(name, (event) => {
+  addEventListener(name, handler(async (event) => {
     event.preventDefault();
     document.body.classList.toggle("dragging", name === "dragover");
-    if (name === "drop" && !$("inputs").hidden) take(event.dataTransfer.files[0]);
-  });
+    if (name === "drop" && !$("inputs").hidden && event.dataTransfer.files.length) await take(await droppedFiles(event.dataTransfer));
+  }));
 }
+addEventListener("pagehide", () => scored?.held.end());
 handler(start)();
