@@ -5,13 +5,21 @@ x-unprivileged: &unprivileged
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
 
+x-service-image: &service-image
+  context: .
+  dockerfile: docker/Dockerfile
+  target: service
+  args: { EXTRAS: "${EARBONE_EXTRAS:-}" }
+
 services:
   service:
     <<: *unprivileged
-    build: { context: ., dockerfile: docker/Dockerfile, target: service }
+    build: *service-image
     ports: ["127.0.0.1:${EARBONE_PORT:-8000}:8000"]
     environment:
       - EARBONE_API_KEY
+      - EARBONE_ALLOWED_ORIGINS
+      - EARBONE_REQUIRED_TASKS
       - EARBONE_MAX_UPLOAD_BYTES
       - EARBONE_MAX_DURATION_S
       - EARBONE_MAX_CHANNELS
@@ -22,14 +30,14 @@ services:
       - EARBONE_MAX_STREAMS
       - EARBONE_UPLOAD_TIMEOUT_S
       - EARBONE_SHUTDOWN_TIMEOUT_S
-    volumes: ["models:/models"]
+    volumes: ["${EARBONE_BUNDLES:-models}:/models"]
     stop_grace_period: 30s
     restart: unless-stopped
 
   listen:
     <<: *unprivileged
     profiles: [listen]
-    build: { context: ., dockerfile: docker/Dockerfile, target: service }
+    build: *service-image
     # With no stream it waits, since a container that ends would be started again and again.
     command:
       - sh
@@ -39,19 +47,19 @@ services:
         echo "EARBONE_STREAM is not set. Set it, and run docker compose up again." >&2
         exec sleep infinity
     environment: [EARBONE_STREAM, EARBONE_WEBHOOK]
-    volumes: ["models:/models", "clips:/clips"]
+    volumes: ["${EARBONE_BUNDLES:-models}:/models", "clips:/clips"]
     healthcheck: { disable: true }
     restart: unless-stopped
 
   watch:
     <<: *unprivileged
     profiles: [watch]
-    build: { context: ., dockerfile: docker/Dockerfile, target: service }
+    build: *service-image
     command: [earbone, watch, /watch/sites.toml, --host, 0.0.0.0]
     ports: ["127.0.0.1:${EARBONE_WATCH_PORT:-8001}:8001"]
     environment: [EARBONE_API_KEY]
     volumes:
-      - models:/models
+      - ${EARBONE_BUNDLES:-models}:/models
       - heard:/watch
       - type: bind
         source: ${EARBONE_SITES:-./sites.toml}
@@ -68,8 +76,11 @@ services:
   trainer:
     <<: *unprivileged
     profiles: [trainer]
-    build: { context: ., dockerfile: docker/Dockerfile, target: trainer }
-    volumes: ["models:/models", "cache:/cache", "${EARBONE_DATA:-./data}:/data:ro"]
+    build:
+      <<: *service-image
+      target: trainer
+      args: { EXTRAS: "${EARBONE_EXTRAS:-}", CUDA: "${EARBONE_CUDA:-}" }
+    volumes: ["${EARBONE_BUNDLES:-models}:/models", "cache:/cache", "${EARBONE_DATA:-./data}:/data:ro"]
 
 volumes:
   models:

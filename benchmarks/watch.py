@@ -2,7 +2,7 @@
 
     python benchmarks/watch.py [DAYS]
 
-The streams are AAC at 48 kHz in segments of 10 s, as Orcasound's are. A site's playlist lists the 12 hours before it too.
+The streams are AAC at 48 kHz in segments of 10 s, as Orcasound's are. Each playlist lists the last 12 hours.
 The replayed site has a call a minute, and 64 MiB for its clips.
 """
 

@@ -7,16 +7,21 @@ WORKDIR /home/earbone
 FROM base AS trainer
 # LightGBM needs the system's OpenMP library.
 RUN apt-get update && apt-get install -y --no-install-recommends libgomp1 && rm -rf /var/lib/apt/lists/*
+# PyTorch's usual build brings several GB of CUDA.
+ARG CUDA=""
+RUN [ -n "$CUDA" ] || pip install --no-cache-dir --index-url https://download.pytorch.org/whl/cpu torch torchvision
+ARG EXTRAS=""
 COPY . /src
-RUN pip install --no-cache-dir "/src[train]"
+RUN pip install --no-cache-dir "/src[train${EXTRAS:+,$EXTRAS}]"
 ENV EARBONE_CACHE=/cache HF_HOME=/cache/huggingface
 USER 10001
 ENTRYPOINT ["earbone-train"]
 CMD ["--help"]
 
 FROM base AS build
+ARG EXTRAS=""
 COPY . /src
-RUN pip install --no-cache-dir "/src[notify]"
+RUN pip install --no-cache-dir "/src[notify${EXTRAS:+,$EXTRAS}]"
 
 FROM base AS service
 COPY --from=build /opt/earbone /opt/earbone

@@ -2,6 +2,11 @@
 
 from pydantic import BaseModel, Field
 
+_NOTICE_CODES = (
+    *("dead_channel", "silence", "unreadable", "clipping", "low_sample_rate", "truncated", "header_repaired"),
+    *("damaged", "channel_count", "little_speech", "noisy", "synthetic_training_data", "not_an_assessment"),
+)
+
 
 def is_none(value: object) -> bool:
     return value is None
@@ -70,4 +75,4 @@ class Result(BaseModel):
     events: list[Event] = Field(description="Empty for a task that scores whole clips.")
     windows: list[WindowScore] | None = Field(None, exclude_if=is_none, description="Only on request.")
     audio: AudioSummary
-    notices: list[Notice]
+    notices: list[Notice] = Field(description=f"Their codes: {', '.join(f'`{code}`' for code in _NOTICE_CODES)}.")

@@ -29,25 +29,41 @@ class RequestError(EarboneError):
 _STATUSES = {NotFoundError: 404, LimitError: 413, FormatError: 415, BundleError: 503}
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 408: {"Connection": "close"}, 503: {"Retry-After": "1"}}
 _MEANINGS = {
-    401: ("unauthorised", "The service has an API key, and the request does not carry it."),
-    404: ("no_such_task", "There is no such task or version."),
-    408: ("upload_stalled", "The upload stalled."),
-    413: ("too_large", "The upload or its audio is past a limit."),
-    415: ("unsupported_format", "The file is not audio in a form that can be read."),
-    422: ("nothing_to_analyse", "The audio or a parameter is unusable."),
-    503: ("busy", "The service is busy, or the bundle does not load. See Retry-After."),
+    401: ("The service has an API key, and the request does not carry it.", ["unauthorised"]),
+    403: ("The request comes from another site's page.", ["other_site"]),
+    404: ("There is no such task or version.", ["no_such_task", "no_such_version", "not_found"]),
+    408: ("The upload stalled.", ["upload_stalled"]),
+    413: (
+        "The upload or its audio is past a limit.",
+        ["too_large", "too_long", "too_many_channels", "sample_rate_too_high"],
+    ),
+    415: ("The file is not audio in a form that can be read.", ["unsupported_format"]),
+    422: (
+        "The audio or a parameter is unusable.",
+        [
+            *("nothing_to_analyse", "empty_file", "too_short", "no_speech", "sample_rate_too_low"),
+            *("unreadable_file", "invalid_parameter", "invalid_form"),
+        ],
+    ),
+    503: (
+        "The service cannot answer now, or the bundle does not load. See Retry-After.",
+        [
+            *("busy", "no_room", "shutting_down", "bundle_damaged", "bundle_too_new", "bundle_misplaced"),
+            *("bundle_probe_failed", "device_unusable", "missing_extra", "models_unreadable", "no_such_task"),
+        ],
+    ),
 }
 
 
 def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
-    """OpenAPI's description of these errors."""
+    """OpenAPI's description of these errors. The codes are no enumeration, so that a client outlives a new one."""
     return {
         status: {
             "model": ErrorBody,
-            "description": message,
-            "content": {"application/json": {"example": {"error": {"code": code, "message": message}}}},
+            "description": f"{message} Codes: {', '.join(f'`{code}`' for code in codes)}.",
+            "content": {"application/json": {"example": {"error": {"code": codes[0], "message": message}}}},
         }
-        for status, (code, message) in _MEANINGS.items()
+        for status, (message, codes) in _MEANINGS.items()
         if status in statuses
     }
 

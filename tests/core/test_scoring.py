@@ -202,3 +202,13 @@ def test_blocks_are_not_kept(orca):
         return highest
 
     assert peak(20) < 1.1 * peak(7)
+
+
+@pytest.mark.parametrize("rate", [8000, 16_000, 44_100])
+def test_a_gap_that_is_skipped_scores_as_one_that_is_laid_out(orca, rate):
+    sound = Block(np.stack([noise(7.31, rate, seed) for seed in (1, 2)]), rate)
+    gap = sound.gap_of(300.77)
+    laid_out = Block(gap.samples.copy(), rate)
+    skipped, whole = (orca.predict_blocks([own, sound, own, sound, own], windows=True) for own in (gap, laid_out))
+    np.testing.assert_allclose(window_scores(skipped), window_scores(whole), atol=0.01)  # soxr rounds otherwise
+    assert (skipped.audio, skipped.notices) == (whole.audio, whole.notices)

@@ -141,7 +141,10 @@ def test_apprise_is_sent_an_alert_in_words():
 
 def test_a_dashboard_with_no_key_is_for_loopback_and_its_own_page(tmp_path):
     with Node([("", 1, b"")]).serving() as url, watching(tmp_path, url) as client:
-        for headers in ({"Origin": "https://example.org"}, {"Host": "example.org"}):
+        for headers in (
+            {"Origin": "https://example.org"},
+            {"Host": f"example.org:{client.base_url.port}", "User-Agent": "Mozilla/5.0"},
+        ):
             assert client.get("/api/sites", headers=headers).status_code == 403
     assert "needs a key" in run("earbone", "watch", tmp_path / "sites.toml", "--host=0.0.0.0", status=1).stderr
     (tmp_path / "sites.toml").write_text("out = 'x'\n[sites.north]\nsorce = 'a'")

@@ -23,6 +23,16 @@ Encoding = Literal["s16le", "f32le"]
 _LOWEST_SAMPLE_RATE = 200
 
 
+def missing(channels: int, frames: int) -> Floats:
+    """NaN that takes no memory."""
+    return np.broadcast_to(np.float32(np.nan), (channels, frames))
+
+
+def is_missing(samples: Floats) -> bool:
+    """Whether `missing` made it, which is known with no look at its samples."""
+    return not any(samples.strides) and samples.size > 1 and bool(np.isnan(samples.flat[0]))
+
+
 @dataclass(frozen=True)
 class Block:
     samples: Floats
@@ -33,7 +43,7 @@ class Block:
     @classmethod
     def gap(cls, channels: int, frames: int, sample_rate: int) -> "Block":
         """Audio that was lost or skipped. It takes no memory."""
-        return cls(np.broadcast_to(np.float32(np.nan), (channels, frames)), sample_rate, is_gap=True)
+        return cls(missing(channels, frames), sample_rate, is_gap=True)
 
     def gap_of(self, duration_s: float) -> "Block":
         """A gap in this block's form."""
@@ -94,6 +104,8 @@ def join_pieces(pieces: Sequence[Floats]) -> Floats:
     """(channels, samples), one after another. A channel that begins midway is missing until then."""
     if len(pieces) == 1:
         return pieces[0]
+    if all(map(is_missing, pieces)):
+        return missing(len(pieces[-1]), sum(piece.shape[1] for piece in pieces))
     samples = np.empty((len(pieces[-1]), sum(piece.shape[1] for piece in pieces)), np.float32)
     start = 0
     for piece in pieces:

@@ -15,6 +15,7 @@ from earbone.result import Notice
 
 _CELLS_PER_S = 50  # silence and damage are judged in cells, counted from the first sample
 _LEAST_CELL_FRAMES = 16
+_GAP_EDGE_CELLS = 12  # longer than the resampler's filter, which so sees what it would of the whole gap
 
 
 class Span(NamedTuple):
@@ -32,6 +33,8 @@ class CheckedBlock:
     sample_rate: int
     unusable: list[Span]
     """What was silent, missing or unreadable. Its samples are now 0."""
+    skipped: int = 0
+    """Frames from the middle of a long gap, which come after these and are not laid out."""
 
 
 def check(blocks: Iterable[Block | Notice], health: Health, limits: Limits | None = None) -> Iterator[CheckedBlock]:
@@ -41,6 +44,10 @@ def check(blocks: Iterable[Block | Notice], health: Health, limits: Limits | Non
         cell = max(sample_rate // _CELLS_PER_S, _LEAST_CELL_FRAMES)
         most_frames = max(cell, LARGEST_PIECE_SAMPLES // channels)
         for samples in _in_whole_cells(alike, cell, most_frames):
+            if isinstance(samples, int):
+                health.pass_gap(channels, samples / sample_rate)
+                yield CheckedBlock(np.empty((channels, 0), np.float32), sample_rate, [], skipped=samples)
+                continue
             edges = np.arange(max(1, samples.shape[1] // cell) + 1) * cell
             edges[-1] = samples.shape[1]
             usable = health.inspect(samples, edges, sample_rate)
@@ -61,10 +68,26 @@ def _within_limits(blocks: Iterable[Block | Notice], health: Health, limits: Lim
             yield block
 
 
-def _in_whole_cells(blocks: Iterable[Block], cell: int, most_frames: int) -> Iterator[Floats]:
+def _without_middles(blocks: Iterable[Block], cell: int) -> Iterator[Block | int]:
+    """The middle of a long gap becomes a count of frames, in whole cells."""
+    for block in blocks:
+        edge = _GAP_EDGE_CELLS * cell
+        middle = (block.samples.shape[1] - 2 * edge) // cell * cell
+        if block.is_gap and middle > 0:
+            yield Block(block.samples[:, :edge], block.sample_rate)
+            yield middle
+            yield Block(block.samples[:, edge + middle :], block.sample_rate)
+        else:
+            yield block
+
+
+def _in_whole_cells(blocks: Iterable[Block], cell: int, most_frames: int) -> Iterator[Floats | int]:
     """Copies that hold whole cells. One cell is always held back, and at the end it takes in the frames left over."""
     held: list[Floats] = []
-    for block in blocks:
+    for block in _without_middles(blocks, cell):
+        if isinstance(block, int):
+            yield block
+            continue
         for start in range(0, block.samples.shape[1], most_frames):
             held.append(block.samples[:, start : start + most_frames])
             frames = sum(piece.shape[1] for piece in held)

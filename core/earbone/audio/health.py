@@ -75,6 +75,12 @@ class Health:
         self._rates[sample_rate] = None
         return usable
 
+    def pass_gap(self, channels: int, duration_s: float) -> None:
+        """More of a gap whose start has been inspected."""
+        for channel in range(channels):
+            self._faults["unreadable"][channel].seconds += duration_s
+        self.duration_s += duration_s
+
     def _tally(self, times_s: NDArray[np.floating], **faults: NDArray[np.bool_]) -> None:
         for code, cells in faults.items():
             for channel in np.flatnonzero(cells.any(axis=1)).tolist():

@@ -1,14 +1,17 @@
 """Brings checked blocks to one sample rate, with NaN for whatever is not sound."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 
 import numpy as np
 import soxr
 
-from earbone.audio.blocks import LARGEST_PIECE_SAMPLES
+from earbone.audio.blocks import LARGEST_PIECE_SAMPLES, is_missing, missing
 from earbone.audio.check import CheckedBlock, Span
 from earbone.parts import Floats
+
+_MISSING_PIECE_FRAMES = 2**15
 
 
 def resample(blocks: Iterable[CheckedBlock], sample_rate: int) -> Iterator[Floats]:
@@ -17,7 +20,9 @@ def resample(blocks: Iterable[CheckedBlock], sample_rate: int) -> Iterator[Float
     for (own_rate, channels), alike in groupby(blocks, lambda block: (block.sample_rate, len(block.samples))):
         widest = max(widest, channels)
         for piece in _Resampler(own_rate, sample_rate, channels).pieces(alike):
-            if channels < widest:
+            if channels < widest and is_missing(piece):
+                piece = missing(widest, piece.shape[1])
+            elif channels < widest:
                 piece = np.pad(piece, ((0, widest - channels), (0, 0)), constant_values=np.nan)
             yield piece
 
@@ -35,6 +40,9 @@ class _Resampler:
         self._frames_out = 0
         self._unusable: list[Span] = []
         """In frames of the output, which lags the input."""
+        self._skips = deque[tuple[int, int]]()
+        """The frame of the output at which each skipped stretch belongs, and its frames."""
+        self._skipped_in = 0
 
     def pieces(self, blocks: Iterable[CheckedBlock]) -> Iterator[Floats]:
         most_frames = max(1, int(LARGEST_PIECE_SAMPLES / self._channels / self._ratio))  # upsampling makes a block grow
@@ -43,9 +51,24 @@ class _Resampler:
                 self._unusable.append(Span(channel, self._output_frame(start), self._output_frame(end)))
             self._frames_in += block.samples.shape[1]
             for start in range(0, block.samples.shape[1], most_frames):
-                yield self._push(block.samples[:, start : start + most_frames], last=False)
+                yield from self._with_skips(self._push(block.samples[:, start : start + most_frames], last=False))
+            if block.skipped:
+                before = round(self._skipped_in * self._ratio)
+                self._skipped_in += block.skipped
+                self._skips.append((self._output_frame(0), round(self._skipped_in * self._ratio) - before))
         if self._streams:
-            yield self._push(np.empty((self._channels, 0), np.float32), last=True)
+            yield from self._with_skips(self._push(np.empty((self._channels, 0), np.float32), last=True))
+
+    def _with_skips(self, samples: Floats) -> Iterator[Floats]:
+        """For the output that has just been made."""
+        while self._skips and self._skips[0][0] <= self._frames_out:
+            frame, count = self._skips.popleft()
+            cut = samples.shape[1] - (self._frames_out - frame)
+            yield samples[:, :cut]
+            for done in range(0, count, _MISSING_PIECE_FRAMES):
+                yield missing(self._channels, min(_MISSING_PIECE_FRAMES, count - done))
+            samples = samples[:, cut:]
+        yield samples
 
     def _output_frame(self, frame_in_block: int) -> int:
         return round((self._frames_in + frame_in_block) * self._ratio)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from earbone.audio.blocks import join_pieces
+from earbone.audio.blocks import is_missing, join_pieces
 from earbone.grid import SHORTEST_S, Grid, Windows
 from earbone.parts import Context, Doubles, Floats
 
@@ -38,6 +38,8 @@ class Run:
 
     def analysed_s(self) -> Floats:
         """(channels, windows): the audio in each window, or 0 if there is too little to analyse."""
+        if is_missing(self.audio):
+            return np.zeros((len(self.audio), self.windows.count), np.float32)
         rate = self.audio.shape[-1]
         whole = ~np.isnan(self.audio.max(axis=-1))
         per_second = np.full(whole.shape, rate, np.float32)
@@ -83,10 +85,20 @@ def cut_runs(stream: Iterable[Floats], grid: Grid, context: Context | None, *, e
             yield run(samples[:, : (end_s - held_from_s) * rate], count)
             start_s += count * grid.step_s
             dropped_s = max(0, start_s - before_s - held_from_s)
-            held = [samples[:, dropped_s * rate :]]
+            held = _without_first(held, dropped_s * rate) if is_missing(piece) else [samples[:, dropped_s * rate :]]
             held_from_s += dropped_s
             held_samples -= dropped_s * rate
     total_s = held_from_s + math.ceil(held_samples / rate)
     left = grid.count_windows(total_s) - start_s // grid.step_s
     if left:
         yield run(join_pieces(held), left)
+
+
+def _without_first(pieces: list[Floats], count: int) -> list[Floats]:
+    """They stay apart, so that what is missing still takes no memory."""
+    kept = []
+    for piece in pieces:
+        if count < piece.shape[1]:
+            kept.append(piece[:, max(0, count) :])
+        count -= piece.shape[1]
+    return kept or [pieces[-1][:, :0]]

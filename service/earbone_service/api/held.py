@@ -47,7 +47,7 @@ async def spectrogram(
         return drawing.image()
 
     await request.receive()  # its empty body, after which only its leaving can come
-    with service.workers.place():
+    with service.places.take():
         return await service.workers.run(request, draw)
 
 

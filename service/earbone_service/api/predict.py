@@ -16,7 +16,7 @@ from earbone_service.api.upload import Upload, check_size, receive_upload
 from earbone_service.api.workers import Cancellation
 from earbone_service.formats.names import Format
 from earbone_service.formats.writer import Writer
-from earbone_service.http_errors import documented
+from earbone_service.http_errors import RequestError, documented
 
 router = APIRouter()
 
@@ -56,7 +56,7 @@ _ANSWERS = {"application/json": {"example": _EXAMPLE}, "text/csv": _TEXT, "text/
     "/predict/{task}",
     summary="Score a recording",
     response_model=Result,
-    responses={200: {"content": _ANSWERS}, **documented(401, 404, 408, 413, 415, 422, 503)},
+    responses={200: {"content": _ANSWERS}, **documented(401, 403, 404, 408, 413, 415, 422, 503)},
     openapi_extra={"requestBody": _BODY},
 )
 async def predict(
@@ -91,9 +91,12 @@ async def work_on_upload(
     request: Request, service: Service, work: Callable[[Upload, Cancellation], Response]
 ) -> Response:
     check_size(int(request.headers.get("content-length", 0)), service.settings)
-    with service.workers.place():
-        async with receive_upload(request, service.settings) as upload:
-            return await service.workers.run(request, partial(work, upload))
+    try:
+        with service.places.take() as place:
+            async with receive_upload(request, service.settings, place) as upload:
+                return await service.workers.run(request, partial(work, upload))
+    except asyncio.CancelledError:  # its time to finish has run out
+        raise RequestError(503, "shutting_down", "The service is shutting down. Send the file again.") from None
 
 
 def answer(result: Result, file: str, form: Format, writer: Writer) -> Response:

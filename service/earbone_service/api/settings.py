@@ -1,19 +1,31 @@
 """The service's settings. Each is read from the environment as `EARBONE_<NAME>`."""
 
-from typing import Self
+from typing import Annotated, Self
 
-from pydantic import Field, SecretStr, ValidationError
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic import BeforeValidator, Field, SecretStr, ValidationError
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from earbone.audio.blocks import Limits
 from earbone.errors import ParameterError
 from earbone.parallel import usable_cores
 
 
+def _parted(text: object) -> object:
+    return [item.strip().rstrip("/") for item in text.split(",") if item.strip()] if isinstance(text, str) else text
+
+
+Listed = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_parted)]
+
+
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="EARBONE_", env_ignore_empty=True)
 
     api_key: SecretStr | None = Field(None, description="If set, requests need it.")
+    allowed_origins: Listed = Field(
+        (),
+        description="Other sites whose pages may use it, such as https://study.example.org. Commas part them.",
+    )
+    required_tasks: Listed = Field((), description="Tasks without which the service is not ready. Commas part them.")
     max_upload_bytes: int = Field(
         10 * 2**30, gt=0, description="10 GiB. An hour of 8 channels at 48 kHz and 24 bits is 3.9 GiB."
     )
@@ -30,7 +42,7 @@ class Settings(BaseSettings):
     )
     queue: int = Field(32, ge=0, description="Further requests that may be uploading or waiting.")
     max_streams: int = Field(128, gt=0, description="Open WebSocket streams.")
-    upload_timeout_s: float = Field(30, gt=0, description="The longest pause in an upload or a stream.")
+    upload_timeout_s: float = Field(30, gt=0, description="The longest pause in a header, an upload or a stream.")
     shutdown_timeout_s: int = Field(25, ge=0, description="After SIGTERM, the time that requests have to finish.")
 
     @classmethod

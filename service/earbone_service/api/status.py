@@ -14,7 +14,7 @@ from earbone_service.api.state import CurrentService
 from earbone_service.http_errors import RequestError, documented
 
 public = APIRouter()
-guarded = APIRouter(responses=documented(401))
+guarded = APIRouter(responses=documented(401, 403))
 
 
 class Liveness(BaseModel):
@@ -34,7 +34,7 @@ async def health() -> Liveness:
 @public.get("/ready", summary="Are its bundles loaded and verified?", responses=documented(503))
 def ready(service: CurrentService) -> Readiness:
     versions = {}
-    for task in service.registry.tasks():
+    for task in dict.fromkeys([*service.registry.tasks(), *service.settings.required_tasks]):
         try:
             versions[task] = service.registry.active(task).manifest.version
         except EarboneError as error:

@@ -1,8 +1,11 @@
 """`WS /stream/{task}`: PCM in, window scores and events out."""
 
 import asyncio
+import math
+import time
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 
 import anyio.from_thread
 import anyio.to_thread
@@ -14,9 +17,7 @@ from earbone.command import THRESHOLD_HELP
 from earbone.errors import EarboneError, ParameterError
 from earbone.result import Notice
 from earbone.target import TwoClasses, parse_threshold
-from earbone_service.access import check_key
 from earbone_service.api.state import Service
-from earbone_service.api.upload import check_size
 from earbone_service.http_errors import RequestError
 from earbone_service.live.follow import follow
 from earbone_service.live.messages import Ready, Refusal
@@ -24,6 +25,8 @@ from earbone_service.live.messages import Ready, Refusal
 router = APIRouter()
 
 _REFUSED, _TRY_LATER = 1008, 1013
+_LEAST_PACE = 0.03  # of real time
+_PIECE_BYTES = 2**17
 
 
 class StreamQuery(BaseModel):
@@ -38,15 +41,23 @@ class StreamQuery(BaseModel):
 async def stream(socket: WebSocket, task: str) -> None:
     """A refusal comes as a message, which a browser can read, and then the socket is closed."""
     service: Service = socket.app.state.service
+    try:
+        if not service.access.key:
+            service.access.check(socket)
+    except RequestError:
+        return await socket.close()  # before the handshake, which gives 403
     await socket.accept()
-    with suppress(WebSocketDisconnect):
+    with suppress(WebSocketDisconnect, TimeoutError):
         try:
-            check_key(service.settings.api_key, socket.headers)
+            if service.access.key:
+                service.access.check(socket)
             await _serve(socket, service, task)
             await socket.close()
         except EarboneError as error:
-            await socket.send_text(Refusal(error=Notice(code=error.code, message=error.message)).model_dump_json())
-            await socket.close(_TRY_LATER if error.code == "busy" else _REFUSED)
+            refusal = Refusal(error=Notice(code=error.code, message=error.message))
+            async with asyncio.timeout(service.settings.upload_timeout_s):
+                await socket.send_text(refusal.model_dump_json())
+                await socket.close(_TRY_LATER if error.code == "busy" else _REFUSED)
 
 
 async def _serve(socket: WebSocket, service: Service, task: str) -> None:
@@ -58,12 +69,17 @@ async def _serve(socket: WebSocket, service: Service, task: str) -> None:
         raise ParameterError("invalid_parameter", faults) from error
     settings = service.settings
 
-    async def receive() -> bytes | None:
+    patience_s = settings.upload_timeout_s
+    least_bytes = (
+        _LEAST_PACE * patience_s * query.sample_rate * query.channels * (2 if query.encoding == "s16le" else 4)
+    )
+
+    async def receive(left_s: float) -> bytes | None:
         try:
-            async with asyncio.timeout(settings.upload_timeout_s):
+            async with asyncio.timeout(left_s):
                 message = await socket.receive()
         except TimeoutError:
-            raise RequestError(408, "upload_stalled", f"No audio came for {settings.upload_timeout_s:g} s.") from None
+            raise RequestError(408, "upload_stalled", f"Next to no audio came for {patience_s:g} s.") from None
         if message["type"] == "websocket.disconnect":
             raise WebSocketDisconnect
         if message.get("text") not in (None, "end"):
@@ -71,14 +87,27 @@ async def _serve(socket: WebSocket, service: Service, task: str) -> None:
         return message.get("bytes")
 
     def chunks() -> Iterator[bytes]:
+        """A stream may last for ever, but a trickle does not keep it open. Pieces are small, and so is their memory."""
         size = 0
-        while (chunk := anyio.from_thread.run(receive)) is not None:
+        waited_s = 0.0
+        while True:
+            began = time.monotonic()
+            chunk = anyio.from_thread.run(receive, patience_s - waited_s)
+            if chunk is None:
+                return
             size += len(chunk)
-            check_size(size, settings)
-            yield chunk
+            waited_s += time.monotonic() - began
+            if size >= least_bytes:
+                size = 0
+                waited_s = 0
+            yield from (chunk[start : start + _PIECE_BYTES] for start in range(0, len(chunk), _PIECE_BYTES))
+
+    async def send_in_time(text: str) -> None:
+        async with asyncio.timeout(patience_s):  # its client has stopped reading
+            await socket.send_text(text)
 
     def send(message: BaseModel) -> None:
-        anyio.from_thread.run(socket.send_text, message.model_dump_json())
+        anyio.from_thread.run(send_in_time, message.model_dump_json())
 
     def score() -> None:
         """On a thread that pulls the audio, so a client that sends too fast is held back."""
@@ -88,7 +117,7 @@ async def _serve(socket: WebSocket, service: Service, task: str) -> None:
         version = predictor.manifest.version
         send(Ready(task=task, version=version, threshold=threshold, thresholds=target.class_thresholds))
         blocks = pcm_blocks(chunks(), query.sample_rate, query.channels, query.encoding)
-        for message in follow(predictor, blocks, settings.limits):
+        for message in follow(predictor, blocks, replace(settings.limits, duration_s=math.inf)):
             send(message)
 
     if not service.streams.available_tokens:

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from tempfile import SpooledTemporaryFile
 from typing import BinaryIO, NamedTuple, cast
 
@@ -13,6 +13,7 @@ from starlette.datastructures import UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.requests import ClientDisconnect
 
+from earbone_service.api.places import Place
 from earbone_service.api.settings import Settings
 from earbone_service.http_errors import RequestError
 
@@ -39,34 +40,42 @@ def check_size(size: int, settings: Settings) -> None:
         raise too_large(settings)
 
 
-async def _chunks(request: Request, settings: Settings) -> AsyncGenerator[bytes, None]:
-    size, stream = 0, request.stream()
+async def _chunks(request: Request, settings: Settings, place: Place) -> AsyncGenerator[bytes, None]:
+    stream = request.stream()
     while True:
         try:
-            async with asyncio.timeout(settings.upload_timeout_s):
+            async with asyncio.timeout(settings.upload_timeout_s) as place.waiting:
                 chunk = await anext(stream, None)
         except TimeoutError:
-            cause = f"No data came for {settings.upload_timeout_s:g} s."
+            cause = f"No data came for {settings.upload_timeout_s:g} s, or too little while others waited."
             raise RequestError(408, "upload_stalled", f"{cause} Send the file again.") from None
         except ClientDisconnect:
             raise client_left() from None
+        finally:
+            place.waiting = None
         if chunk is None:
             return
-        check_size(size := size + len(chunk), settings)
+        place.received += len(chunk)
+        check_size(place.received, settings)
         yield chunk
 
 
 @asynccontextmanager
-async def receive_upload(request: Request, settings: Settings) -> AsyncIterator[Upload]:
-    async with AsyncExitStack() as stack:
+async def receive_upload(request: Request, settings: Settings, place: Place) -> AsyncIterator[Upload]:
+    stack = AsyncExitStack()
+    try:
         try:
-            upload = await _receive(request, _chunks(request, settings), stack)
+            upload = await _receive(request, _chunks(request, settings, place), stack)
+            upload.file.flush()
         except (MultiPartException, FormParserError) as error:
             cause = f"The form cannot be read: {str(getattr(error, 'message', error)).rstrip('.')}."
             raise RequestError(422, "invalid_form", f"{cause} {_HOW_TO_SEND}") from error
         except OSError as error:
             raise RequestError(503, "no_room", f"The upload cannot be held: {error.strerror}. Try later.") from error
         yield upload
+    finally:
+        with suppress(OSError):  # closing tries to write again what there was no room for
+            await stack.aclose()
 
 
 async def _receive(request: Request, chunks: AsyncGenerator[bytes, None], stack: AsyncExitStack) -> Upload:

@@ -1,16 +1,14 @@
-"""The threads that score, and the bounded queue in front of them."""
+"""The threads that score."""
 
 import asyncio
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from fastapi import Request
 
 from earbone_service.api.upload import client_left
-from earbone_service.http_errors import RequestError
 
 Item = TypeVar("Item")
 
@@ -26,21 +24,8 @@ class Cancellation(threading.Event):
 
 
 class Workers:
-    def __init__(self, count: int, queue: int) -> None:
-        self.admitted = 0
-        self._places = count + queue
+    def __init__(self, count: int) -> None:
         self._pool = ThreadPoolExecutor(count, "score")
-
-    @contextmanager
-    def place(self) -> Iterator[None]:
-        """Held from before the body is read until the answer, so that it bounds disk use too."""
-        if self.admitted >= self._places:
-            raise RequestError(503, "busy", "The queue is full. Try again after the time in Retry-After.")
-        self.admitted += 1
-        try:
-            yield
-        finally:
-            self.admitted -= 1
 
     async def run(self, request: Request, work: Callable[[Cancellation], Item]) -> Item:
         """Do the work for a request whose body has been read. It is stopped if the client leaves."""

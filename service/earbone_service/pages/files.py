@@ -8,7 +8,9 @@ from fastapi.staticfiles import StaticFiles
 
 _FOLDER = Path(__file__).with_name("static")
 _HEADERS = {
-    "Content-Security-Policy": "default-src 'self'; media-src 'self' blob:; img-src 'self' data:; frame-ancestors 'none'",
+    "Content-Security-Policy": (
+        "default-src 'self'; media-src 'self' blob:; img-src 'self' data:; frame-ancestors 'none'"
+    ),
     "Cache-Control": "no-cache",
 }
 

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from earbone.audio.blocks import is_missing
 from earbone.errors import NotFoundError
 from earbone.parts import Floats
 
@@ -51,6 +52,8 @@ class HeldAudio:
         """What there is no room for is left out, and scoring goes on."""
         first = self.frames
         self.frames += samples.shape[1]
+        if is_missing(samples):
+            return
         peaks = np.fmax.reduce(np.abs(samples), axis=1, initial=0)
         if not peaks.any() or not self.is_whole:
             return

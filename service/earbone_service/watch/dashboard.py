@@ -10,10 +10,10 @@ from fastapi.responses import JSONResponse
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
-from pydantic import BaseModel, SecretStr
+from pydantic import BaseModel
 
 from earbone.errors import NotFoundError
-from earbone_service.access import check_key, check_own_page
+from earbone_service.access import Access
 from earbone_service.http_errors import answer_errors
 from earbone_service.pages.files import add_page
 from earbone_service.results.scan_result import ScanResult
@@ -116,11 +116,9 @@ class _Metrics(Collector):
         yield GaugeMetricFamily("earbone_alerts_waiting", "In the outbox.", self._outbox.waiting())
 
 
-def create_app(sites: Mapping[str, Site], outbox: Outbox, key: SecretStr | None, models: Path) -> FastAPI:
+def create_app(sites: Mapping[str, Site], outbox: Outbox, access: Access, models: Path) -> FastAPI:
     def require_access(request: Request) -> None:
-        check_key(key, request.headers)
-        if key is None:
-            check_own_page(request.headers)
+        access.check(request)
 
     def event_at(name: str, label: str, moment: float) -> tuple[ScanResult, int, Item]:
         """Only the hour before it is surveyed, however long the site has been watched."""

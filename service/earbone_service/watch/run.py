@@ -16,7 +16,7 @@ from earbone.errors import EarboneError, ParameterError
 from earbone.predictor import Predictor
 from earbone.progress import say
 from earbone.scans.database import ScanDatabase, write_scan
-from earbone_service.access import is_loopback, listening_socket
+from earbone_service.access import Access, is_loopback, listening_socket
 from earbone_service.api.settings import Settings
 from earbone_service.live.receiver import Receiver
 from earbone_service.live.sources import WebSource
@@ -36,8 +36,9 @@ def watch_sites(path: Path, host: str | None, models: Path) -> None:
     """Until SIGINT or SIGTERM."""
     config = read_config(path)
     host = host or config.host
-    key = config.key or Settings.from_environment().api_key
-    if key is None and not is_loopback(host):
+    settings = Settings.from_environment()
+    access = Access(config.key or settings.api_key, host, settings.allowed_origins)
+    if access.key is None and not is_loopback(host):
         raise ParameterError("invalid_setting", f"A dashboard on {host} needs a key. Set `key`, or EARBONE_API_KEY.")
     store = Store(models)
     stopping = threading.Event()
@@ -52,7 +53,7 @@ def watch_sites(path: Path, host: str | None, models: Path) -> None:
             for name, own in config.sites.items()
         }
         listener = listening_socket(host, config.port)
-        server = uvicorn.Server(uvicorn.Config(create_app(sites, outbox, key, store.root), log_level="warning"))
+        server = uvicorn.Server(uvicorn.Config(create_app(sites, outbox, access, store.root), log_level="warning"))
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: stopping.set())
 
