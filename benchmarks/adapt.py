@@ -20,26 +20,11 @@ from numpy.random import Generator
 
 import earbone
 from common import command
-from earbone_trainer.augmentation.generated import harmonics, rms, smooth_curve
+from earbone_trainer.augmentation.generated import rms
+from sounds import squeak, winch
 
 RATE, CLIP_S, NEW = 16_000, 6, 200
 ORCA = earbone.load("orca")
-
-
-def squeak(rng: Generator) -> np.ndarray:
-    """A fender that rubs: a rough, wavering note that rises and falls."""
-    length = int(rng.uniform(0.4, 1.2) * RATE)
-    arch = np.sin(np.linspace(0, np.pi, length))
-    pitch = rng.uniform(700, 1100) * (1 + rng.uniform(0.1, 0.3) * arch + 0.02 * smooth_curve(rng, length, 20))
-    return harmonics(pitch, rng.lognormal(0, 0.4, 7) / np.arange(1, 8) ** 0.5, RATE) * arch**0.5
-
-
-def winch(rng: Generator) -> np.ndarray:
-    """A motor that spins up, holds its speed and runs down."""
-    length = int(rng.uniform(1, 2.2) * RATE)
-    speed = np.interp(np.linspace(0, 1, length), [0, rng.uniform(0.1, 0.3), 0.8, 1], [0.6, 1, 1, 0.8])
-    pitch = rng.uniform(1200, 1700) * speed * (1 + 0.004 * smooth_curve(rng, length, 40))
-    return harmonics(pitch, rng.lognormal(0, 0.4, 5), RATE) * np.hanning(length) ** 0.3
 
 
 def false_alarms(kind: Callable[[Generator], np.ndarray], count: int, noises: list, rng: Generator) -> list[np.ndarray]:

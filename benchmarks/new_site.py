@@ -1,23 +1,21 @@
-"""Predicts how an orca recipe will do at a site that it has not heard. It needs the ffmpeg program.
+"""Fits the orca recipe, and predicts how it will do at a site that it has not heard. It needs the ffmpeg program.
 
-    python benchmarks/new_site.py DATA_DIR [KEY=VALUE...] [--save MODELS_DIR]
+    python benchmarks/new_site.py DATA_DIR ANIMALS_DIR CORPUS_DIR [KEY=VALUE...] [--save MODELS_DIR]
 
-The settings change the `orca` recipe, as in seed=1. It is fitted on `orca/`, with `everyday/` and a third of `fluency/`
-as further negatives. Whole collections are left out in turn, and every slice is made from left-out audio and scored by
-the int8 model that never heard it. Watkins has most of the negatives, so it is split by decade. One calibration and
-threshold serve all the folds, and they are chosen on the plain left-out clips. The last fold has no plain noise, so its
-calls are not in the slices that bury them.
-
-With --save it fits once more, with devel, and stores that bundle with these figures on its card.
+The last two folders come from `rebuild/`. The settings change the `orca` recipe, as in seed=1. Whole collections are
+left out in turn, and every slice is made from left-out audio and scored by the int8 model that never heard it. Watkins
+has most of the negatives, so it is split by decade. One calibration and threshold serve all the folds, and they are
+chosen on the plain left-out clips. With --save, the model of all the audio is stored, with these figures on its card.
 """
 
 import argparse
-import csv
+import multiprocessing
 import os
 import subprocess
 import tempfile
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -25,39 +23,51 @@ from typing import NamedTuple
 
 import numpy as np
 import scipy.signal
-import scipy.stats
 import soundfile
 import soxr
 
+import earbone
 from earbone.bundle.store import Store
-from earbone.model import Model
 from earbone.parallel import ordered_map, usable_cores
 from earbone.predictor import Predictor
-from earbone_trainer.adapting.budget import Rate
+from earbone.target import Target
 from earbone_trainer.augmentation import effects
+from earbone_trainer.augmentation.faint import faint_calls
 from earbone_trainer.augmentation.generated import rms
 from earbone_trainer.cache import Cache
-from earbone_trainer.corpus.clips import Clip
-from earbone_trainer.corpus.rows import CorpusSource
-from earbone_trainer.corpus.splits import by_split
-from earbone_trainer.evaluation.metrics import auc
-from earbone_trainer.fitting.bundle import draft_bundle, fit_bundle, tuning_folds
+from earbone_trainer.corpus.clips import Clip, Item
+from earbone_trainer.corpus.rows import CorpusSource, Row
+from earbone_trainer.corpus.splits import join_twin_groups, named_folds
+from earbone_trainer.evaluation.intervals import poisson_interval
+from earbone_trainer.evaluation.metrics import evaluation_of
+from earbone_trainer.evaluation.predictions import Predictions
+from earbone_trainer.fitting.bundle import draft_bundle, finished_bundle
 from earbone_trainer.fitting.model import fit_model
 from earbone_trainer.fitting.preparing import prepare
+from earbone_trainer.fitting.stages import Stages
 from earbone_trainer.recipes.loading import load_recipe
+from earbone_trainer.recipes.recipe import Recipe
 from earbone_trainer.reporting.card import load_about, model_card
-from sounds import loudest, read, rows_of
+from earbone_trainer.reporting.text import metric_text
+from sounds import loudest, read, rows_of, squeak, winch
 
 RATE = 16_000
 SHORTEST_S, LONGEST_S = 0.15, 30  # of clips that are changed; a shorter one could not be scored when sped up
-COLLECTIONS = [
-    ["ford_archive", "deepship_*", "watkins_5*", "watkins_8*", "baby_cry", "rain"],
-    ["denoised_*", "sanctsound_*", "watkins_6*", "watkins_unknown*", "dog_bark", "sea_waves"],
-    ["orcasound_*", "srkw_whistles", "watkins_7*", "watkins_9*", "clock_tick", "helicopter"],
+FIRST_BUNDLE = "20270104-e4b121e1"
+NEW_COLLECTIONS = [  # which the first bundle never heard
+    *("biggs_riptide", "orchive", "glacier_bay", "jpam", "marinesound_*", "ocean_noise_*", "puerto_morelos"),
+    *("whale_identifier", "orcasound_autoencoder", "orcasound_boat_tutorial", "orcasound_faulty_node"),
+    *("sea_fishsound*", "sea_mbari*", "sea_pyhydrophone"),
 ]
-COLUMNS = ("file", "label", "split", "group", "sound")
+COLLECTIONS = [
+    NEW_COLLECTIONS,
+    ["ford_archive", "deepship_*", "watkins_5*", "watkins_8*", "sea_pypam"],
+    ["denoised_*", "sanctsound_*", "watkins_6*", "watkins_unknown*", "sea_whalebooks"],
+    ["orcasound_*", "srkw_whistles", "watkins_7*", "watkins_9*", "sea_orcanode*"],
+]
 ABOUT = Path(__file__).parent.parent / "examples" / "orca-about.toml"
 QUIET = ("background", "vessel")
+HEADER = "| Slice | Clips | AUC | Calls found | Others flagged |\n| --- | --- | --- | --- | --- |"
 
 
 class Sound(NamedTuple):
@@ -65,6 +75,32 @@ class Sound(NamedTuple):
     kind: str
     group: str
     predictor: Predictor
+
+
+class LeftOut(NamedTuple):
+    clips: list[Clip]
+    predictor: Predictor
+
+    def of_kind(self, kind: str) -> list[Clip]:
+        return [clip for clip in self.clips if clip.row.cells["sound"] == kind]
+
+    def sounds(self) -> list[Sound]:
+        samples = (np.nan_to_num(clip.read()[clip.live_channels[0]]) for clip in self.clips)
+        pairs = zip(samples, self.clips, strict=True)
+        return [Sound(own, clip.row.cells["sound"], clip.group, self.predictor) for own, clip in pairs]
+
+    def faint(self, snr_db: float) -> Iterator[Sound]:
+        calls = self.of_kind("orca")
+        for call, (mix, noise) in zip(calls, faint_calls(calls, self.of_kind("sea"), snr_db), strict=True):
+            yield from (Sound(mix, "orca", call.group, self.predictor), Sound(noise, "sea", call.group, self.predictor))
+
+    def made(self, kind: Callable[[np.random.Generator], np.ndarray]) -> Iterator[Sound]:
+        """At -5 to 15 dB in the sea."""
+        rng = np.random.default_rng(0)
+        for number, (_, noise) in enumerate(faint_calls(self.of_kind("orca")[:1] * 50, self.of_kind("sea"), 0)):
+            sound = kind(rng)
+            noise[2 * RATE :][: len(sound)] += sound * rms(np.diff(noise)) * 10 ** (rng.uniform(-5, 15) / 20)
+            yield Sound(noise, kind.__name__, str(number), self.predictor)
 
 
 def through(suffix: str, samples: np.ndarray) -> np.ndarray:
@@ -91,79 +127,24 @@ CHANGES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 }
 
 
-def buried(sounds: list[Sound], decibels: float) -> Iterator[Sound]:
-    """Each call's loudest 3 s in 6 s of left-out noise, and that noise alone. Power is compared above 300 Hz."""
-    rng = np.random.default_rng(0)
+def row(name: str, sounds: Sequence[Sound], change: Callable[[np.ndarray], np.ndarray] = np.asarray) -> str:
+    def score(sound: Sound) -> list[float]:
+        return [sound.predictor.predict(change(sound.samples), RATE).score]
 
-    def level(samples: np.ndarray) -> float:
-        return rms(effects.filtered(samples, np.fft.rfftfreq(len(samples), 1 / RATE) > 300, len(samples)))
-
-    for call in (sound for sound in sounds if sound.kind == "orca"):
-        noises = [s.samples for s in sounds if s.predictor is call.predictor and s.kind in QUIET]
-        if noises:
-            noise, part = np.resize(noises[rng.integers(len(noises))], 6 * RATE), loudest(3, call.samples)
-            mix = noise.copy()
-            mix[2 * RATE :][: len(part)] += part * level(noise) / level(part) * 10 ** (decibels / 20)
-            yield from (call._replace(samples=mix), call._replace(samples=noise, kind="background"))
-
-
-def row(name: str, sounds: list[Sound], change: Callable[[np.ndarray], np.ndarray] = np.asarray) -> str:
-    """AUC, calls found and others flagged, with 95% intervals from resampling groups, and no narrower than binomial."""
-
-    def score(sound: Sound) -> float:
-        return sound.predictor.predict(change(sound.samples), RATE).score
-
-    scores, calls = (
-        np.array(list(ordered_map(score, sounds, usable_cores()))),
-        np.array([s.kind == "orca" for s in sounds]),
-    )
-    flagged, members = scores >= sounds[0].predictor.manifest.model.target.threshold, defaultdict(list)
-    for index, sound in enumerate(sounds):
-        members[sound.group].append(index)
-
-    def figures(rows: np.ndarray) -> list[float]:
-        shares = (flagged[rows][side].mean() if side.any() else np.nan for side in (calls[rows], ~calls[rows]))
-        return [auc(scores[rows], calls[rows]), *shares]
-
-    rng, groups = np.random.default_rng(0), list(members.values())
-    draws = [
-        figures(np.concatenate([groups[i] for i in rng.integers(len(groups), size=len(groups))])) for _ in range(500)
-    ]
-    cells = []
-    for value, drawn, side in zip(
-        figures(np.arange(len(sounds))), np.transpose(draws), (None, calls, ~calls), strict=True
-    ):
-        if np.isnan(value):
-            cells.append("")
-            continue
-        bounds = list(np.nanquantile(drawn, [0.025, 0.975]))
-        if side is not None:  # resampling shows no doubt about a count of 0, or about a single group
-            bounds += scipy.stats.binomtest(int(flagged[side].sum()), int(side.sum())).proportion_ci()
-        cells.append(f"{value:.3f} ({min(bounds):.2f} to {max(bounds):.2f})")
+    scores = np.array(list(ordered_map(score, sounds, usable_cores())))
+    items = [Item(Row("", Path(), None), (float(sound.kind == "orca"),), sound.group) for sound in sounds]
+    metrics = evaluation_of(Predictions.of(items, sounds[0].predictor.manifest.model.target, scores, {}), name).fused
+    cells = [metric_text(metrics.get(metric)) for metric in ("auc", "recall", "false_positive_rate")]
     return f"| {name} | {len(sounds)} | {' | '.join(cells)} |"
 
 
-def false_events(quiet: list[Sound], channels: int) -> str:
-    """Several channels are simulated, each from another recording. Events are counted on whole recordings."""
-    events, seconds, rng = 0, 0.0, np.random.default_rng(0)
-    for sound in quiet:
-        others = [s.samples for s in quiet if s.predictor is sound.predictor and s is not sound]
-        beside = [np.resize(others[i], len(sound.samples)) for i in rng.permutation(len(others))[: channels - 1]]
-        result = sound.predictor.predict(np.stack([sound.samples, *beside]), RATE)
-        events, seconds = events + len(result.events), seconds + result.audio.analysed_s
-    low, high = Rate(0, events, seconds / 3600).interval
-    rate = f"{3600 * events / seconds:.0f} an hour ({low:.0f} to {high:.0f})"
-    where = "one channel" if channels == 1 else f"{channels} channels"
-    return f"- False events in {seconds / 60:.0f} minutes of background and vessels, on {where}: {events}, or {rate}."
-
-
-def write_table(data: Path, path: Path) -> None:
-    """Each kind of everyday sound is a group, so that it can be left out."""
-    rows = [[file, *(row[name] for name in COLUMNS[1:])] for file, row in rows_of(data / "orca").items()]
-    rows += [[file, "noise", "train", row["label"], "everyday"] for file, row in rows_of(data / "everyday").items()]
-    rows += [[file, "noise", "train", "fluency", "speech"] for file in list(rows_of(data / "fluency"))[::3]]
-    with path.open("w", newline="") as file:
-        csv.writer(file).writerows([COLUMNS, *rows])
+def false_events(name: str, quiet: Sequence[Sound]) -> str:
+    results = [sound.predictor.predict(sound.samples, RATE) for sound in quiet]
+    events = sum(len(result.events) for result in results)
+    hours = sum(result.audio.analysed_s for result in results) / 3600
+    low, high = poisson_interval(events, hours)
+    rate = f"{events / hours:.0f} an hour ({low:.0f} to {high:.0f})"
+    return f"- False events in {60 * hours:.0f} minutes of {name}: {events}, or {rate}."
 
 
 def plain_signals(predictor: Predictor) -> dict[str, list[Sound]]:
@@ -182,64 +163,93 @@ def plain_signals(predictor: Predictor) -> dict[str, list[Sound]]:
     return {name: [Sound(x, name, str(i), predictor) for i, x in enumerate(made)] for name, made in sets.items()}
 
 
-def report(data: Path, by_fold: list[list[Sound]], devel: list[Sound]) -> Iterator[str]:
-    by_fold, left_out = [[s for s in fold if s.kind != "everyday"] for fold in by_fold], list(chain(*by_fold))
-    whole, on_train = list(chain(*by_fold)), devel[0].predictor
+def on_land(animals: Path, predictor: Predictor) -> list[Sound]:
+    """Kinds that neither the trunk nor the detector was trained on, at their own speed."""
+    rows = [
+        (path, cells) for path, cells in rows_of(animals).items() if (cells["split"], cells["speed"]) == ("test", "1")
+    ]
+    return [Sound(read(path), "land", cells["label"], predictor) for path, cells in rows]
+
+
+def left_out_slices(folds: Sequence[LeftOut]) -> Iterator[str]:
+    by_fold = [[sound for sound in fold.sounds() if sound.kind != "sea"] for fold in folds]
+    whole = list(chain(*by_fold))
     cut = [sound._replace(samples=sound.samples[: LONGEST_S * RATE]) for sound in whole]
     cut = [sound for sound in cut if len(sound.samples) > SHORTEST_S * RATE]
-    yield "| Slice | Clips | AUC | Calls found | Others flagged |\n| --- | --- | --- | --- | --- |"
-    yield row("Devel, by the model fitted on all of train", devel)
+    yield HEADER
     yield row("Collections left out", whole)
     for patterns, sounds in zip(COLLECTIONS, by_fold, strict=True):
         yield row(f"The fold of `{patterns[0]}`", sounds)
-    for decibels in (10, 0, -5):
-        yield row(f"Calls at {decibels} dB, and the noise alone", list(buried(cut, decibels)))
+    for snr_db in (0, -6, -12):
+        yield row(f"Calls at {snr_db} dB in the sea, and that alone", [*chain(*(fold.faint(snr_db) for fold in folds))])
     for name, change in CHANGES.items():
         yield row(name, cut, change)
-    yield row("Denoised calls", [sound for sound in whole if sound.group.startswith("denoised")])
-    for kind in sorted({sound.kind for sound in left_out} - {"orca"}):
-        yield row(f"`{kind}`", [sound for sound in left_out if sound.kind == kind])
-    emodb = [Sound(read(path), "speech", cells["group"], on_train) for path, cells in rows_of(data / "emodb").items()]
-    for name, sounds in {"Acted German speech": emodb, **plain_signals(on_train)}.items():
-        yield row(name, sounds)
+    by_kind = defaultdict(list)
+    for sound in whole:
+        by_kind[sound.kind].append(sound)
+    for kind in sorted(set(by_kind) - {"orca"}):
+        yield row(f"`{kind}`", by_kind[kind])
+    for name, kind in (("Generated squeaks", squeak), ("Generated winches", winch)):
+        yield row(name, [*chain(*(fold.made(kind) for fold in folds))])
     yield ""
-    for channels in (1, 8):
-        yield false_events([sound for sound in whole if sound.kind in QUIET], channels)
+    yield false_events("sea with no visible call", [s for fold in folds for s in fold.sounds() if s.kind == "sea"])
+    yield false_events("background and vessels", [sound for sound in whole if sound.kind in QUIET])
 
 
-def main(data: Path, settings: list[str], save: Path | None) -> None:
+def beside_the_first(data: Path, animals: Path, new: LeftOut, final: Predictor) -> Iterator[str]:
+    """On audio that neither bundle has heard."""
+    first = earbone.load("orca", FIRST_BUNDLE)
+    yield HEADER
+    for name, left_out, whole in (("this", new, final), ("first", new._replace(predictor=first), first)):
+        yield row(f"The new collections: {name}", [sound for sound in left_out.sounds() if sound.kind != "sea"])
+        yield row(f"Their calls at -12 dB: {name}", list(left_out.faint(-12)))
+        yield row(f"Squeaks and winches: {name}", [*left_out.made(squeak), *left_out.made(winch)])
+        yield row(f"Animals and everyday sounds: {name}", on_land(animals, whole))
+        emodb = [Sound(read(path), "speech", cells["group"], whole) for path, cells in rows_of(data / "emodb").items()]
+        for kind, sounds in {"Acted German speech": emodb, **plain_signals(whole)}.items():
+            yield row(f"{kind}: {name}", sounds)
+
+
+def fit_ahead(recipe: Recipe, target: Target, cache: Cache, clips: Sequence[Clip]) -> None:
+    """Into the cache. Fits in processes of their own keep every core busy."""
+    stages = Stages(recipe, target, clips, cache)
+    for subsystem in recipe.subsystems:
+        stages.back_ends(subsystem)
+
+
+def main(data: Path, animals: Path, corpus_folder: Path, settings: list[str], save: Path | None) -> None:
     cache = Cache(Path(os.environ.get("EARBONE_CACHE", "~/.cache/earbone")).expanduser(), 20 * 2**30)
-    recipe = load_recipe("orca", [f"tuning.fold_groups={COLLECTIONS}", "tuning.refit_with_devel=true", *settings], [])
-    with tempfile.TemporaryDirectory() as scratch:
-        write_table(data, Path(scratch, "labels.csv"))
-        recipe, corpus = prepare(recipe, CorpusSource(Path(scratch)), cache)
-        rows = rows_of(Path(scratch))
-    splits = by_split(corpus.clips, corpus.target, recipe.seed)
-    folds = tuning_folds(recipe, splits.train, corpus.target)
-    fit = fit_model(recipe, corpus.target, splits.train, folds, cache)
-    bundle = draft_bundle(recipe, corpus, fit, splits.train)
+    recipe = load_recipe("orca", [f"tuning.fold_groups={COLLECTIONS}", *settings], [])
+    recipe, corpus = prepare(recipe, CorpusSource(corpus_folder), cache)
+    clips = join_twin_groups(corpus.clips)
+    folds = named_folds(clips, corpus.target, COLLECTIONS)
+    with ProcessPoolExecutor(len(folds) + 1, multiprocessing.get_context("spawn")) as pool:
+        list(pool.map(partial(fit_ahead, recipe, corpus.target, cache), [clips, *(fold.fit for fold in folds)]))
+    fit = fit_model(recipe, corpus.target, clips, folds, cache)
+    draft = draft_bundle(recipe, corpus, fit, clips)
 
-    def sounds_of(clips: list[Clip], model: Model) -> list[Sound]:
-        predictor = Predictor(bundle.model_copy(update={"model": model}))
-        return [Sound(read(clip.row.path), rows[clip.row.path]["sound"], clip.group, predictor) for clip in clips]
-
-    by_fold = [sounds_of(fold.held_out, fit.refit(fold.fit).model) for fold in folds]
-    figures = "\n".join(report(data, by_fold, sounds_of(splits.devel, fit.model)))
-    print(f"The threshold is {fit.model.target.threshold}.\n\n{figures}", flush=True)
+    models = [fit.refit(fold.fit).model for fold in folds]
+    predictors = [Predictor(draft.model_copy(update={"model": model})) for model in models]
+    left_out = [LeftOut(fold.held_out, predictor) for fold, predictor in zip(folds, predictors, strict=True)]
+    parts = {
+        "left_out": "\n".join(left_out_slices(left_out)),
+        "beside_the_first": "\n".join(beside_the_first(data, animals, left_out[0], Predictor(draft))),
+    }
+    print(f"The threshold is {fit.model.target.threshold}.", *parts.values(), sep="\n\n", flush=True)
     if save:
         about = load_about(ABOUT)
-        about = about.model_copy(update={"trials": f"{about.trials}\n{figures}"})
-        outcome = fit_bundle(recipe, corpus, about.terms, cache)
-        Store(save).add(
-            outcome.manifest,
-            model_card(outcome.manifest, about, outcome.fitted_on, list(outcome.manifest.metrics.values())),
-        )
-        print(f"\nSaved {save / 'orca' / outcome.manifest.version}")
+        about = about.model_copy(update={"trials": about.trials.format(**parts)})
+        title = "Whole collections left out in turn, which also chose the settings, fusion and threshold"
+        evaluation = evaluation_of(fit.tuning, title)
+        manifest = finished_bundle(draft, fit, {"folds": evaluation}, about.terms)
+        Store(save).add(manifest, model_card(manifest, about, clips, [evaluation]))
+        print(f"\nSaved {save / 'orca' / manifest.version}")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser()
-    parser.add_argument("data", type=Path)
+    for folder in ("data", "animals", "corpus_folder"):
+        parser.add_argument(folder, type=Path)
     parser.add_argument("settings", nargs="*")
     parser.add_argument("--save", type=Path)
     main(**vars(parser.parse_args()))

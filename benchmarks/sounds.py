@@ -1,13 +1,16 @@
-"""Reads real clips, for the benchmarks that mix their own audio."""
+"""Reads real clips and makes false alarms, for the benchmarks that mix their own audio."""
 
 import csv
 from pathlib import Path
 
 import numpy as np
 import soxr
+from numpy.random import Generator
 
 from earbone.audio.blocks import Block
 from earbone.audio.decode import decode
+from earbone_trainer.augmentation import faint
+from earbone_trainer.augmentation.generated import harmonics, smooth_curve
 
 MODEL_RATE = 16_000
 
@@ -25,8 +28,20 @@ def read(path: Path) -> np.ndarray:
 
 
 def loudest(seconds: float, samples: np.ndarray) -> np.ndarray:
-    """By the power of its differences, which plays down rumble."""
-    length = min(int(seconds * MODEL_RATE), len(samples) - 1)
-    energy = np.r_[0, np.cumsum(np.diff(samples) ** 2, dtype=np.float64)]
-    start = np.argmax(energy[length:] - energy[:-length])
-    return samples[start : start + length]
+    return faint.loudest(samples, int(seconds * MODEL_RATE))
+
+
+def squeak(rng: Generator) -> np.ndarray:
+    """A fender that rubs: a rough, wavering note that rises and falls."""
+    length = int(rng.uniform(0.4, 1.2) * MODEL_RATE)
+    arch = np.sin(np.linspace(0, np.pi, length))
+    pitch = rng.uniform(700, 1100) * (1 + rng.uniform(0.1, 0.3) * arch + 0.02 * smooth_curve(rng, length, 20))
+    return harmonics(pitch, rng.lognormal(0, 0.4, 7) / np.arange(1, 8) ** 0.5, MODEL_RATE) * arch**0.5
+
+
+def winch(rng: Generator) -> np.ndarray:
+    """A motor that spins up, holds its speed and runs down."""
+    length = int(rng.uniform(1, 2.2) * MODEL_RATE)
+    speed = np.interp(np.linspace(0, 1, length), [0, rng.uniform(0.1, 0.3), 0.8, 1], [0.6, 1, 1, 0.8])
+    pitch = rng.uniform(1200, 1700) * speed * (1 + 0.004 * smooth_curve(rng, length, 40))
+    return harmonics(pitch, rng.lognormal(0, 0.4, 5), MODEL_RATE) * np.hanning(length) ** 0.3

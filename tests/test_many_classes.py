@@ -10,8 +10,6 @@ from http.server import BaseHTTPRequestHandler
 import numpy as np
 import pytest
 import soundfile
-import timm
-import torch
 from playwright.sync_api import expect
 
 import earbone
@@ -34,25 +32,9 @@ def sea(planted, seed):
 
 @pytest.fixture(scope="module")
 def models(tmp_path_factory, corpora):
-    """The trunk has random weights in a local folder, as the tests download nothing."""
     folder = tmp_path_factory.mktemp("events")
-    torch.manual_seed(0)
-    timm.models._hub.save_for_hf(timm.create_model("resnet18"), folder / "resnet", safe_serialization=True)
-    small = [
-        f"encoders.resnet.network=local-dir:{folder / 'resnet'}",
-        "encoders.resnet.blocks=[1,1]",
-        "encoders.*.most_examples=600",
-    ]
-    run(
-        "earbone-train",
-        "fit",
-        "events",
-        "--data",
-        corpora / "events",
-        "--models",
-        folder,
-        *(f"--set={s}" for s in small),
-    )
+    options = ["--data", corpora / "events", "--models", folder, "--set=encoders.*.most_examples=600"]
+    run("earbone-train", "fit", "events", *options)
     return folder
 
 

@@ -27,9 +27,7 @@ from earbone_trainer.recipes.loading import built_in_recipes, load_recipe
 from support import EXAMPLE, RATE, codes, executable, noise, run, server
 
 SMALL_ORCA = [
-    "encoders.resnet.pretrained=false",
-    "encoders.resnet.blocks=[1]",
-    "encoders.resnet.schedule={epochs=12, batch_size=8, learning_rate=0.01}",
+    "encoders.resnet.schedule={epochs=6, batch_size=8, learning_rate=0.001}",
     "augmentation={mix_positive_negative=0.3, extend=1, bury=0.2, denoise=0.1, equalise=1, reverberate=0.2, narrow_band=0.2, add_nuisance=0.1, background_negatives=0.1, nuisance_negatives=0.2}",
     "tuning.folds=2",
 ]

@@ -1,5 +1,6 @@
 """Follows a source through its breaks. Each unbroken stretch is scored by itself, so nothing is joined across a gap."""
 
+import math
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -27,6 +28,8 @@ class Follower(ABC):
         self.predictor = predictor
         self.is_dead = False
         self.last_arrival = time.time()
+        self.new_from = -math.inf
+        """Audio before this timestamp is being heard again, and is no sign of life."""
         self._dead_after_s = dead_after_s
         self._start = start
         self._shift_s: float | None = None
@@ -147,6 +150,6 @@ class Follower(ABC):
             self.on_state(reports.Dead(time=timestamp, reason=reason))
 
     def _set_recovered(self, timestamp: float) -> None:
-        if self.is_dead:
+        if self.is_dead and timestamp >= self.new_from:
             self.is_dead = False
             self.on_state(reports.Recovered(time=timestamp))

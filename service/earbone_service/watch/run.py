@@ -116,13 +116,21 @@ def _follow(site: Site, stopping: threading.Event) -> None:
 
 def _keep_tables(sites: Collection[Site], models: Path, stopping: threading.Event) -> None:
     written = {site.name: 0 for site in sites}
-    while not stopping.wait(1):
+    while _rest(1, stopping):
         for site in sites:
             if written[site.name] != site.changes and not stopping.is_set():
                 written[site.name] = site.changes
                 began = time.thread_time()
                 _write_tables(site, models)
-                stopping.wait((time.thread_time() - began) / _TABLES_SHARE)
+                _rest((time.thread_time() - began) / _TABLES_SHARE, stopping)
+
+
+def _rest(duration_s: float, stopping: threading.Event) -> bool:
+    """Whether to go on. Waiting on the event would take its lock, which the signal handler needs on this thread."""
+    deadline = time.monotonic() + duration_s
+    while not stopping.is_set() and time.monotonic() < deadline:
+        time.sleep(0.1)
+    return not stopping.is_set()
 
 
 def _write_tables(site: Site, models: Path) -> None:

@@ -42,6 +42,7 @@ class Site(Follower):
                 update={"source_digest": source_digest, "position": None, "has_ended": False}
             )
         self.is_dead = self.state.dead_reason is not None
+        self.new_from = self.state.scored_until + 2 * predictor.manifest.model.embedder.grid.step_s
         self.failure: str | None = None
         self.analysed_s = 0
         """Since this process began."""

@@ -13,7 +13,8 @@ from earbone.bundle.folder import dated_version, read_bundle, write_bundle
 from earbone.bundle.manifest import Evaluation, Manifest, Sample, Training
 from earbone.bundle.probe import Probe
 from earbone.result import Notice
-from earbone.target import Target
+from earbone.target import Target, Thresholded
+from earbone_trainer.augmentation.faint import ABOVE_HZ, faint_clips
 from earbone_trainer.cache import Cache
 from earbone_trainer.corpus.clips import Clip, fingerprint, recording_digests, short_digests
 from earbone_trainer.corpus.loading import Corpus
@@ -32,8 +33,8 @@ _SAMPLE_BYTES = 2**20
 _ENOUGH_GROUPS = 10
 """In a devel split of our own choosing. With fewer, its figure depends too much on which they were."""
 _ALL_GROUPS = (
-    "Every group while it was held out, as devel or in a fold (a little optimistic, because the folds also chose the"
-    " settings)"
+    "Every group while it was held out, as devel or in a fold (by models with less data than the saved one, though the"
+    " folds also chose the settings)"
 )
 SYNTHETIC = Notice(
     code="synthetic_training_data",
@@ -72,7 +73,7 @@ def fit_bundle(recipe: Recipe, corpus: Corpus, terms: str, cache: Cache) -> Fitt
         draft = saved_and_loaded(draft_bundle(recipe, corpus, fit, seen))
         devel = predict_clips(draft, splits.devel)
         caveat = without_skipped(corpus.skipped_rows)
-        metrics = _metrics(recipe, draft, devel, fit.tuning, caveat)
+        metrics = _metrics(recipe, draft, devel, fit.tuning, caveat, cache)
         leading, leading_folds = devel, [devel_fold]
         if recipe.tuning.on == "folds" and not splits.is_stated and metrics["devel"].groups < _ENOUGH_GROUPS:
             leading, leading_folds = Predictions.concatenate([devel, fit.tuning]), [devel_fold, *folds]
@@ -82,8 +83,12 @@ def fit_bundle(recipe: Recipe, corpus: Corpus, terms: str, cache: Cache) -> Fitt
             fit = fit.refit(fitted_on)
             draft = draft_bundle(recipe, corpus, fit, fitted_on)
 
-    finished = draft.model_copy(update={"metrics": metrics, "terms": terms.strip(), "samples": _samples(fit.stages)})
-    return FittedBundle(dated_version(finished), splits, fitted_on, leading, leading_folds)
+    return FittedBundle(finished_bundle(draft, fit, metrics, terms), splits, fitted_on, leading, leading_folds)
+
+
+def finished_bundle(draft: Manifest, fit: Fit, metrics: dict[str, Evaluation], terms: str) -> Manifest:
+    rest = {"metrics": metrics, "terms": terms.strip(), "samples": _samples(fit.stages)}
+    return dated_version(draft.model_copy(update=rest))
 
 
 def _fit_sizes(recipe: Recipe, splits: Splits, folds: Sequence[Fold]) -> list[int]:
@@ -96,13 +101,17 @@ def _fit_sizes(recipe: Recipe, splits: Splits, folds: Sequence[Fold]) -> list[in
 
 
 def _metrics(
-    recipe: Recipe, draft: Manifest, devel: Predictions[Clip], tuning: Predictions[Clip], caveat: str
+    recipe: Recipe, draft: Manifest, devel: Predictions[Clip], tuning: Predictions[Clip], caveat: str, cache: Cache
 ) -> dict[str, Evaluation]:
     title = _devel_title(recipe) + caveat
     metrics = {"devel": evaluation_of(devel, title)}
     for rate in recipe.report_sample_rates:
         resampled = predict_clips(draft, [*devel.clips, *devel.refused], rate)
         metrics[f"devel_at_{rate}_hz"] = evaluation_of(resampled, f"{title}, resampled to {rate} Hz")
+    for snr_db in recipe.report_snrs_db if isinstance(draft.model.target, Thresholded) else ():
+        if faint := faint_clips(devel.clips, snr_db, cache):
+            how = f"its calls at {snr_db:g} dB above {ABOVE_HZ} Hz in its steady background, and that alone"
+            metrics[f"devel_at_{snr_db:g}_db"] = evaluation_of(predict_clips(draft, faint), f"{title}: {how}")
     if recipe.tuning.on == "folds":
         description = "Held-out folds of the train split, which chose the settings, fusion and threshold"
         metrics["folds"] = evaluation_of(tuning, description + caveat)

@@ -1,16 +1,11 @@
 """An image ResNet, cut down to a trunk that runs along a spectrogram."""
 
-import math
-
 import timm
-import torch
 from timm.models.resnet import BasicBlock
 from torch import Tensor, nn
 from torch.nn import functional
 
-from earbone.parts import Context
-
-_DB_TO_UNIT = 0.1
+from earbone_trainer.networks.along_time import AlongTime
 
 
 class _PackedStem(nn.Module):
@@ -18,8 +13,6 @@ class _PackedStem(nn.Module):
 
     It starts out as the same function, but ONNX Runtime's fast int8 kernels need four planes.
     """
-
-    reach, stride = 4, 2
 
     def __init__(self, first: nn.Module) -> None:
         super().__init__()
@@ -33,36 +26,19 @@ class _PackedStem(nn.Module):
         return self.convolution.forward(functional.pixel_unshuffle(padded, 2))
 
 
-class ResNetTrunk(nn.Module):
-    """The stem and the first `blocks[i]` blocks of each stage, averaged over frequency.
-
-    (batch, planes, frames, bins) in decibels -> (batch, frames / stride, features).
-    """
+class ResNetTrunk(AlongTime):
+    """The stem and the first `blocks[i]` blocks of each stage."""
 
     def __init__(
         self, name: str, blocks: tuple[int, ...], *, pretrained: bool, planes: int = 1, width: float = 1
     ) -> None:
-        super().__init__()
         whole = timm.create_model(name, pretrained=pretrained, in_chans=planes)
         kept = [f"layer{stage}.{block}" for stage, count in enumerate(blocks, start=1) for block in range(count)]
         if width < 1:
             _narrow(whole, kept, width)
-        self.stem = _PackedStem(whole.get_submodule("conv1"))
-        self.layers = nn.Sequential(*map(whole.get_submodule, ("bn1", "act1", "maxpool", *kept)))
-        self.features = [m for m in self.modules() if isinstance(m, nn.Conv2d)][-1].out_channels
-        self.reach, self.stride = self.stem.reach, self.stem.stride
-        for path, layer in self.layers.named_modules():
-            if isinstance(layer, nn.Conv2d | nn.MaxPool2d) and "downsample" not in path:
-                self.reach += self.stride * (_along_time(layer.kernel_size) // 2)
-                self.stride *= _along_time(layer.stride)
-
-    def forward(self, frames: Tensor) -> Tensor:
-        return torch.mean(self.layers(self.stem(frames * _DB_TO_UNIT)), dim=3).transpose(1, 2)
-
-    def context(self, frames_per_s: int) -> Context:
-        """A step is centred on its first frame, so the network looks less far ahead than back."""
-        ahead = self.reach - (self.stride - 1)
-        return Context(math.ceil(self.reach / frames_per_s), math.ceil(ahead / frames_per_s))
+        stem = _PackedStem(whole.get_submodule("conv1"))
+        layers = nn.Sequential(*map(whole.get_submodule, ("bn1", "act1", "maxpool", *kept)))
+        super().__init__(stem, layers, stem_reach=4, stem_stride=2)
 
 
 def _narrow(whole: nn.Module, blocks: list[str], width: float) -> None:
@@ -88,7 +64,3 @@ def _narrow(whole: nn.Module, blocks: list[str], width: float) -> None:
         if block.downsample:
             cut(f"{path}.downsample.0", f"{path}.downsample.1", stream, outputs)
         stream = outputs
-
-
-def _along_time(size: int | tuple[int, ...]) -> int:
-    return size if isinstance(size, int) else size[0]

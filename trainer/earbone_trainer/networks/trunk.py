@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from earbone.blas import one_blas_thread
+from earbone.bundle.manifest import Pretrained
 from earbone.encoders import Trunk
 from earbone.encoders.trunk import as_images
 from earbone.parallel import ordered_map, usable_cores
@@ -19,24 +20,35 @@ from earbone_trainer.augmentation.generated import nuisance_in_noise
 from earbone_trainer.augmentation.sampler import Sampler, draw_seeds
 from earbone_trainer.augmentation.training_data import TrainingData
 from earbone_trainer.corpus.clips import Clip
+from earbone_trainer.networks import animals
+from earbone_trainer.networks.along_time import AlongTime
 from earbone_trainer.networks.export import export, quantised_if_close
 from earbone_trainer.networks.fitted import FittedEncoder
 from earbone_trainer.networks.resnet import ResNetTrunk
 from earbone_trainer.networks.training import DEVICE, Head, from_timm, mixed_precision, optimise, timm_origin
-from earbone_trainer.recipes.encoders import FrozenTrunkRecipe, TrunkRecipe
+from earbone_trainer.recipes.encoders import ANIMALS, FrozenTrunkRecipe, TrunkRecipe
 
 _FOCUS_ROUNDS = 6
 _MOST_FOCUSED_S = 120
 _CHECK_EXAMPLES = 128
 
 
-def build_trunk(recipe: TrunkRecipe, data: TrainingData) -> tuple[ResNetTrunk, Context]:
-    with from_timm(recipe.network):
-        network = ResNetTrunk(recipe.network, recipe.blocks, pretrained=recipe.pretrained, width=recipe.width)
+def build_trunk(recipe: TrunkRecipe | FrozenTrunkRecipe, data: TrainingData) -> tuple[AlongTime, Context]:
+    network: AlongTime
+    pretrained, width = (recipe.pretrained, recipe.width) if isinstance(recipe, TrunkRecipe) else (True, 1)
+    if recipe.network == ANIMALS:
+        network = animals.AnimalTrunk(pretrained=pretrained)
+    else:
+        with from_timm(recipe.network):
+            network = ResNetTrunk(recipe.network, recipe.blocks, pretrained=pretrained, width=width)
     return network, _reach(network, data)
 
 
-def _reach(network: ResNetTrunk, data: TrainingData) -> Context:
+def _origin(network: str) -> Pretrained:
+    return animals.ORIGIN if network == ANIMALS else timm_origin(network)
+
+
+def _reach(network: AlongTime, data: TrainingData) -> Context:
     _, seconds, frames_per_s, _ = data.noise_frames().shape
     if seconds != data.grid.window_s or frames_per_s % network.stride:
         raise ValueError(f"a trunk reads frames at a rate that its stride, {network.stride}, divides")
@@ -62,15 +74,14 @@ def fit_trunk(recipe: TrunkRecipe, data: TrainingData) -> FittedEncoder:
     if recipe.precision == "int8":
         graph, int8_error = quantised_if_close(graph, images(sampler), real)
     trunk = Trunk(source=recipe.source, graph=graph, int8_error=int8_error, reach=reach)
-    origin = timm_origin(recipe.network) if recipe.pretrained else None
+    origin = _origin(recipe.network) if recipe.pretrained else None
     return FittedEncoder(encoder=trunk, head=head.back_end(), focus=sampler.focus, pretrained=origin)
 
 
 def export_frozen_trunk(recipe: FrozenTrunkRecipe, data: TrainingData) -> FittedEncoder:
     """Its int8 ranges come from generated sounds, so that one graph serves every corpus and fold."""
-    with from_timm(recipe.network):
-        network = ResNetTrunk(recipe.network, recipe.blocks, pretrained=True).eval()
-    reach = _reach(network, data)
+    network, reach = build_trunk(recipe, data)
+    network.eval()
     grid = data.grid
     rng = np.random.default_rng(0)
     length = grid.window_s * grid.sample_rate
@@ -81,7 +92,7 @@ def export_frozen_trunk(recipe: FrozenTrunkRecipe, data: TrainingData) -> Fitted
     if recipe.precision == "int8":
         graph, int8_error = quantised_if_close(graph, images, images)
     trunk = Trunk(source=recipe.source, graph=graph, int8_error=int8_error, reach=reach)
-    return FittedEncoder(encoder=trunk, pretrained=timm_origin(recipe.network))
+    return FittedEncoder(encoder=trunk, pretrained=_origin(recipe.network))
 
 
 def _images(data: TrainingData, audio: Floats) -> list[Floats]:
@@ -91,12 +102,7 @@ def _images(data: TrainingData, audio: Floats) -> list[Floats]:
 
 
 def _train(
-    network: ResNetTrunk,
-    head: Head,
-    recipe: TrunkRecipe,
-    data: TrainingData,
-    sampler: Sampler,
-    rng: np.random.Generator,
+    network: AlongTime, head: Head, recipe: TrunkRecipe, data: TrainingData, sampler: Sampler, rng: np.random.Generator
 ) -> None:
     steps = recipe.schedule.steps(len(data.clips))
     steps_in_a_round = math.ceil(steps / _FOCUS_ROUNDS)
@@ -150,12 +156,12 @@ def _half_the_cores() -> Iterator[None]:
         torch.set_num_threads(before)
 
 
-def embed(network: ResNetTrunk, frames: Floats) -> Tensor:
+def embed(network: AlongTime, frames: Floats) -> Tensor:
     """What the core's `Trunk` gives for each example as one window, in a form that has gradients."""
     return _pooled(*_steps(network, frames))
 
 
-def _steps(network: ResNetTrunk, frames: Floats) -> tuple[Tensor, Tensor]:
+def _steps(network: AlongTime, frames: Floats) -> tuple[Tensor, Tensor]:
     """The network's (batch, steps, features), and which steps saw audio."""
     images, usable = (torch.from_numpy(array).to(DEVICE) for array in as_images(frames))
     with mixed_precision():
@@ -182,7 +188,7 @@ def _weakly_labelled(data: TrainingData) -> Sequence[Clip]:
 
 
 @torch.no_grad()
-def _focus(network: ResNetTrunk, head: Head, data: TrainingData, clip: Clip) -> Floats:
+def _focus(network: AlongTime, head: Head, data: TrainingData, clip: Clip) -> Floats:
     """(live channels, windows): a softmax of the network's own belief that each holds the clip's classes."""
     grid = data.grid
     audio = grid.into_seconds(clip.read()[list(clip.live_channels)])

@@ -11,10 +11,16 @@ from earbone.parts import Context, Part
 Precision = Literal["fp32", "int8"]
 Blocks = Annotated[tuple[Annotated[int, Field(ge=1)], ...], Field(min_length=1, max_length=4)]
 
+ANIMALS = "animals"
+"""The name of the trunk that comes with Earbone."""
+ANIMAL_WEIGHTS = Path(__file__).parent.parent / "networks" / "animals.pt"
+
 _TIMM_FOLDER_PREFIX = "local-dir:"
 
 
-def _timm_files(network: str) -> list[Path]:
+def _weight_files(network: str) -> list[Path]:
+    if network == ANIMALS:
+        return [ANIMAL_WEIGHTS]
     if not network.startswith(_TIMM_FOLDER_PREFIX):
         return []
     return list(Path(network.removeprefix(_TIMM_FOLDER_PREFIX)).glob("*"))
@@ -55,7 +61,7 @@ class _EncoderRecipe(Stage):
 
     @property
     def local_files(self) -> list[Path]:
-        """The user's files that it is made from."""
+        """The files on this machine that it is made from."""
         return []
 
 
@@ -69,7 +75,7 @@ class _FromFrames(_EncoderRecipe):
 
 class _Trained(_EncoderRecipe):
     network: str = "resnet18.a1_in1k"
-    """A model's name in timm."""
+    """A model's name in timm. A trunk can also be "animals"."""
     pretrained: bool = True
     blocks: Blocks = (2, 2, 1)
     """How many blocks of each stage a trunk keeps."""
@@ -82,7 +88,7 @@ class _Trained(_EncoderRecipe):
 
     @property
     def local_files(self) -> list[Path]:
-        return _timm_files(self.network)
+        return _weight_files(self.network)
 
 
 class TrunkRecipe(_Trained, _FromFrames):
@@ -99,7 +105,7 @@ class FrozenTrunkRecipe(_FromFrames):
 
     kind: Literal["frozen_trunk"]
     network: str = "resnet18.tv_in1k"
-    """A ResNet's name in timm."""
+    """A ResNet's name in timm, or "animals"."""
     blocks: Blocks = (2, 2, 2)
     precision: Precision = "int8"
 
@@ -107,7 +113,7 @@ class FrozenTrunkRecipe(_FromFrames):
 
     @property
     def local_files(self) -> list[Path]:
-        return _timm_files(self.network)
+        return _weight_files(self.network)
 
 
 class NetworkRecipe(_Trained):

@@ -49,6 +49,7 @@ class Recipe(Part):
     channels: int = Field(1, ge=1, le=64)
     """Of an array, for networks whose channels are "stacked" or "separate"."""
     report_sample_rates: tuple[int, ...] = ()
+    report_snrs_db: tuple[float, ...] = ()
     notices: list[Notice] = []
     target: TargetRecipe = TargetRecipe()
     voice: VoiceRecipe = VoiceRecipe()

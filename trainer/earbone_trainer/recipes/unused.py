@@ -6,7 +6,7 @@ from earbone.frontends import Picture
 from earbone.parts import Part
 from earbone.target import Target, Thresholded, TwoClasses, Value
 from earbone_trainer.recipes.back_ends import HeadRecipe, SvmRecipe
-from earbone_trainer.recipes.encoders import NetworkRecipe, TrunkRecipe
+from earbone_trainer.recipes.encoders import ANIMALS, FrozenTrunkRecipe, NetworkRecipe, TrunkRecipe
 from earbone_trainer.recipes.front_ends import CepstrumRecipe, PlpRecipe, SpectrumRecipe
 from earbone_trainer.recipes.recipe import Recipe
 
@@ -48,9 +48,12 @@ def _of_tuning(recipe: Recipe, target: Target, *, cross_validating: bool) -> Ite
     tuning = recipe.tuning
     if not isinstance(target, Thresholded):
         yield from _stated(tuning, "tuning.", ["most_false_positives"], "this target has no threshold")
+        yield from _stated(recipe, "", ["report_snrs_db"], "this target has no background")
     if cross_validating:
-        yield from _stated(tuning, "tuning.", ["fold_groups", "refit_with_devel"], "crossval makes its own folds")
-        yield from _stated(recipe, "", ["report_sample_rates"], "crossval measures the audio as it is")
+        yield from _stated(tuning, "tuning.", ["refit_with_devel"], "crossval has no devel rows")
+        yield from _stated(
+            recipe, "", ["report_sample_rates", "report_snrs_db"], "crossval measures the audio as it is"
+        )
     elif tuning.on == "devel":
         yield from _stated(tuning, "tuning.", ["folds", "fold_groups"], "the tuning is on devel")
     elif tuning.fold_groups:
@@ -81,5 +84,7 @@ def _of_encoders(recipe: Recipe, target: Target) -> Iterator[str]:
                 ["blocks", "width"] if encoder.architecture == "timm" else ["blocks", "width", "network", "pretrained"]
             )
             yield from _stated(encoder, prefix, keys, f"its architecture is '{encoder.architecture}'")
+        if isinstance(encoder, TrunkRecipe | FrozenTrunkRecipe) and encoder.network == ANIMALS:
+            yield from _stated(encoder, prefix, ["blocks", "width"], f"the network '{ANIMALS}' has one shape")
         if isinstance(encoder, NetworkRecipe | TrunkRecipe) and isinstance(target, Value):
             yield from _stated(encoder.schedule, f"{prefix}schedule.", ["label_smoothing"], "the target is a value")
