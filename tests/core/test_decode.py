@@ -8,9 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from earbone import AudioError
-from earbone.audio.blocks import Limits
+from earbone.audio.blocks import Block, Limits
 from earbone.audio.decode import decode
-from support import RATE, codes, encoded, example, window_scores, written
+from support import RATE, codes, encoded, example, noise, window_scores, written
 
 PCM = (example()[1] * 2**15).astype(np.int16)
 SAMPLES = (PCM / 2**15).astype(np.float32)
@@ -232,3 +232,18 @@ def test_any_header_gives_a_result_or_our_own_error(orca, form, changes, length)
         assert error.message
     else:
         assert 0 <= result.score <= 1
+
+
+def test_silence_past_an_understated_end_is_not_searched_for_tags():
+    class Counting(io.BytesIO):
+        reads = 0
+
+        def read(self, size=-1):
+            self.reads += 1
+            return super().read(size)
+
+    content = bytearray(written(np.r_[noise(1), np.zeros(60 * RATE)]))
+    content[40:44] = (40_000).to_bytes(4, "little")
+    file = Counting(content)
+    assert sum(block.duration_s for block in decode(file) if isinstance(block, Block)) == pytest.approx(61)
+    assert file.reads < 1000

@@ -34,7 +34,9 @@ warnings.filterwarnings("ignore", "The demuxer did not use these options: {'igno
 def decode_with_ffmpeg(
     file: BinaryIO, limits: Limits, skip_s: float, *, is_wav: bool, ignore_length: bool
 ) -> Iterator[Block | Notice]:
-    with _open(file, {"ignore_length": str(int(ignore_length))}, is_wav=is_wav) as (container, stream):
+    # If it could seek, it would search all the audio past an understated end for tags, eight bytes at a time.
+    readable = _without_seeking(file.read) if ignore_length else file
+    with _open(readable, {"ignore_length": str(int(ignore_length))}, is_wav=is_wav) as (container, stream):
         stated_s = float((stream.duration or 0) * (stream.time_base or 0))
         form = container.format.name.split(",")[0]
         limits.check_duration(stated_s if form in _STATE_THEIR_LENGTH else 0)
@@ -51,8 +53,12 @@ def decode_with_ffmpeg(
 def decode_stream(read: Callable[[int], bytes]) -> Iterator[Block | Notice]:
     """Audio that is still arriving, in small blocks and with little time spent on finding its format."""
     options = {"ignore_length": "1", "probesize": "32768", "analyzeduration": "500000"}
-    with _open(cast("BinaryIO", SimpleNamespace(read=read)), options, is_wav=False) as (container, stream):
+    with _open(_without_seeking(read), options, is_wav=False) as (container, stream):
         yield from _decode_track(container, stream, _LIVE_BLOCK_SAMPLES)
+
+
+def _without_seeking(read: Callable[[int], bytes]) -> BinaryIO:
+    return cast("BinaryIO", SimpleNamespace(read=read))
 
 
 @contextmanager

@@ -22,8 +22,7 @@ class Settings(BaseSettings):
 
     api_key: SecretStr | None = Field(None, description="If set, requests need it.")
     allowed_origins: Listed = Field(
-        (),
-        description="Other sites whose pages may use it, such as https://study.example.org. Commas part them.",
+        (), description="Other sites whose pages may use it, such as https://study.example.org. Commas part them."
     )
     required_tasks: Listed = Field((), description="Tasks without which the service is not ready. Commas part them.")
     max_upload_bytes: int = Field(

@@ -114,13 +114,8 @@ class _Counter:
 
     def count(self, judged: _Judged) -> Counts:
         tallies = defaultdict[str, Counter[_Unit]](Counter)
-        places = set()
-        for recording, outcomes in judged:
+        for recording, outcomes in _each_call_once(judged):
             for outcome in outcomes:
-                if outcome.row:
-                    if (place := (outcome.row.place, outcome.kind)) in places:  # it runs on from the file before
-                        continue
-                    places.add(place)
                 unit = self._unit(recording, outcome)
                 for name in _tallied_as(outcome, recording):
                     tallies[name][unit] += 1
@@ -163,6 +158,19 @@ class _Counter:
                     for number in range(math.floor(first), math.ceil(end)):
                         periods[site, outcome.label, number] = self._unit(recording, outcome)
         return periods
+
+
+def _each_call_once(judged: _Judged) -> _Judged:
+    """A mark that runs into the next file is a row in each, of one line of its table. Either may be found."""
+    kept: dict[int, Outcome] = {}
+    for _, outcomes in judged:
+        for outcome in outcomes:
+            if outcome.row and (id(outcome.row.cells) not in kept or outcome.kind == "found"):
+                kept[id(outcome.row.cells)] = outcome
+    return [
+        (recording, [own for own in outcomes if own.row is None or kept[id(own.row.cells)] is own])
+        for recording, outcomes in judged
+    ]
 
 
 def _tallied_as(outcome: Outcome, recording: Annotated) -> list[str]:
