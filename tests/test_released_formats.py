@@ -1,5 +1,6 @@
 """What users stored with a release must open in every later one. Never make the files in released/ again."""
 
+import re
 import shutil
 import sqlite3
 import subprocess
@@ -88,3 +89,15 @@ def test_a_review_keeps_its_labels_and_they_still_adapt_the_bundle(stored):
         then, now = table(RELEASE / "scan" / "review" / name), table(review / name)
         assert then and all(old.items() <= new.items() for old, new in zip(then, now, strict=True))
     assert "on 2 labelled clips" in run("earbone-train", "adapt", "tiny", f"--data={review}", models).stdout
+
+
+def test_a_scan_keeps_the_times_of_a_zone_that_it_did_not_store(stored):
+    """The fixture's names state their zone, so here they are as if --timezone had given it."""
+    before = [row["start_utc"] for row in table(stored / "scan" / "events.csv")]
+    with closing(sqlite3.connect(stored / "scan" / "scan.sqlite")) as database, database:
+        database.execute("UPDATE files SET path = CAST(replace(path, 'Z.', '.') AS BLOB)")
+    files = stored / "scan" / "files.csv"
+    files.write_text(re.sub(r"(T\d{6})Z\.", r"\1.", files.read_text()))
+    write_tables(ScanResult.read(stored / "scan", stored / "models"))
+    events = table(stored / "scan" / "events.csv")
+    assert any(before) and [row["start_utc"] for row in events] == before and "Z." not in events[0]["file"]

@@ -22,9 +22,12 @@ from support import (
     example,
     executable,
     free_port,
+    hls_segments,
     noise,
+    playlist,
     reviewing,
     run,
+    sea,
     table,
     window_scores,
     written,
@@ -208,6 +211,13 @@ def test_an_s3_bucket(archive, tmp_path):
         bucket.put(str(archive), "hydrophones/site", recursive=True)
         scan("s3://hydrophones/site", tmp_path / "remote", env=environment)
         assert "of which 1 are new" in scan("s3://hydrophones/site/", tmp_path / "remote", env=environment).stderr
+        segments = hls_segments(sea(30, [9.4]), 10)
+        for name, _, content in [*segments[:2], ("live.m3u8", 0, playlist(segments).encode())]:
+            bucket.pipe(f"hydrophones/node/hls/1714545000/{name}", content)
+        assert (
+            "1 events in 1 files (0 ok, 1 partial"
+            in scan("s3://hydrophones/node", tmp_path / "node", env=environment).stdout
+        )
         assert "in 2 files" in scan("s3://hydrophones/site/m*", tmp_path / "globbed", env=environment).stdout
     scan(archive, tmp_path / "local")
     for name in ("events.csv", "files.csv"):

@@ -40,6 +40,8 @@ class SegmentClock:
         unlisted = segments[0].number - expected.number
         since_s = -unlisted * length_s / len(segments) if unlisted > 0 else segments[-unlisted].start_s
         start = expected.timestamp + segment.start_s - since_s
+        if unlisted > 0 and not loaded.playlist.has_ended and by_our_clock - start > _WATCHED_S:
+            return by_our_clock  # it stood still, or began again, while we were away
         if segment is segments[-1] and not loaded.playlist.has_ended:
             start += self._correction(loaded.at, by_our_clock - start, segment, loaded.playlist.target_s)
         return start
