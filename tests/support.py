@@ -188,11 +188,13 @@ def _squeak(rng):
 
 def sea(seconds, calls=(), seed=0):
     """Noise, with the example's call of about 1.3 s at each of these times."""
-    call = np.diff(example()[1, 6 * RATE : int(7.5 * RATE)], 2)  # without the rumble
+    spectrum = np.fft.rfft(example()[1, 6 * RATE : int(7.5 * RATE)])
+    spectrum[: len(spectrum) // 14] = 0  # the rumble, up to 570 Hz
+    call = np.fft.irfft(spectrum)
     samples = noise(seconds, seed=seed)
     for at_s in calls:
         part = samples[round(at_s * RATE) :][: len(call)]
-        part += (0.03 / call.std() * call * np.hanning(len(call)) ** 0.2)[: len(part)]
+        part += (0.02 / call.std() * call * np.hanning(len(call)) ** 0.2)[: len(part)]
     return samples
 
 

@@ -7,15 +7,16 @@ import zipfile
 
 import pytest
 
-from support import EXAMPLE, ROOT
+from support import EXAMPLE, FIRST_ORCA, ROOT
 
 
 def test_the_wheel_scores_a_file_from_an_empty_folder(orca, tmp_path):
     subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path], cwd=ROOT, check=True)
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         wheel.extractall(tmp_path / "site")
-        assert "earbone_trainer/recipes/parts/speech.toml" in wheel.namelist()
-    assert os.listdir(tmp_path / "site" / "earbone_models" / "orca") == [orca.manifest.version]
+        carried = {"recipes/parts/speech.toml", "networks/animals.pt"}
+        assert {f"earbone_trainer/{name}" for name in carried} <= set(wheel.namelist())
+    assert sorted(os.listdir(tmp_path / "site" / "earbone_models" / "orca")) == [FIRST_ORCA, orca.manifest.version]
     (tmp_path / "empty").mkdir()
     script = f"import earbone; print(earbone.__file__, earbone.load('orca').predict({str(EXAMPLE)!r}).score)"
     environment = os.environ | {"PYTHONPATH": str(tmp_path / "site")}
