@@ -8,7 +8,7 @@ from support import run
 def test_the_shipped_bundle_knows_devel_and_says_that_it_has_heard_it(orca, real_data):
     found = json.loads(run("earbone-train", "evaluate", "orca", "--data", real_data / "orca", "--json").stdout)
     assert "optimistic" in found["description"]
-    assert found["fused"]["auc"]["value"] > orca.manifest.metrics["devel"].fused["auc"].value
+    assert found["fused"]["auc"]["value"] > orca.manifest.metrics["folds"].fused["auc"].value
 
 
 def test_the_shipped_bundle_seldom_flags_speech_that_it_has_not_heard(orca, real_data):

@@ -40,8 +40,8 @@ def librosa_mel(samples, **options):
 
 
 def test_mel_power_is_librosas():
-    expected = librosa_mel(SIGNAL, n_fft=512, hop_length=250, n_mels=64, fmin=150)
-    np.testing.assert_allclose(frames("orca", "mel") * 512**2, expected, rtol=2e-3)
+    expected = librosa_mel(SIGNAL, n_fft=1024, hop_length=500, n_mels=128, fmin=150)
+    np.testing.assert_allclose(frames("orca", "mel") * 1024**2, expected, rtol=2e-3)
 
 
 def test_stft_is_scipys_with_the_mean_subtracted():

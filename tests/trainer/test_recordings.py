@@ -112,10 +112,10 @@ def test_independent_trials_get_the_exact_interval():
 
 def test_a_mark_across_two_files_is_one_call_and_tables_of_one_name_are_not(tmp_path):
     for site in ("north", "south"):
-        samples = sea(20, [9], seed=len(site) + ord(site[0]))
+        samples = sea(20, [8.3], seed=len(site) + ord(site[0]))
         save(tmp_path / site / "a.wav", samples[:160_000])
         save(tmp_path / site / "b.wav", samples[160_000:])
         header = "Begin Time (s)\tEnd Time (s)\tBegin File\tEnd File\tFile Offset (s)"
-        (tmp_path / site / "all.txt").write_text(f"{header}\n9\t10.6\ta.wav\tb.wav\t9\n")
+        (tmp_path / site / "all.txt").write_text(f"{header}\n8.3\t10.2\ta.wav\tb.wav\t8.3\n")
     figures = earbone_trainer.evaluate("orca", tmp_path).recordings
     assert {row.calls for row in figures.by_threshold} == {2} and figures.calls_found == 2

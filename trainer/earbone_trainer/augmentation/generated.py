@@ -128,9 +128,11 @@ def _timbre(rng: Generator, partials: int) -> Floats:
     return np.asarray(slope * rng.lognormal(sigma=0.7, size=partials), np.float32)
 
 
-def nuisance(rng: Generator, length: int, sample_rate: int) -> Floats:
+def nuisance(rng: Generator, length: int, sample_rate: int, *, glides: bool = True) -> Floats:
     """One of the sounds that commonly set a detector off, at unit power."""
-    kinds = [_machine_tones, _pings, _knocks, _gusts, _voices, _glides, _glides]
+    kinds = [_machine_tones, _pings, _knocks, _gusts, _voices]
+    if glides:
+        kinds += [_glides, _glides]
     sound = kinds[rng.integers(len(kinds))](rng, length, sample_rate).astype(np.float32)
     return sound / rms(sound)
 

@@ -1,7 +1,7 @@
 """Fits a whole model: subsystems first, then everything that must be tuned on held-out groups."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import median_low
 
 import numpy as np
@@ -14,7 +14,6 @@ from earbone.parts import Floats
 from earbone.progress import say
 from earbone.scoring.pooling import Pooled
 from earbone.target import EventTarget, Target, Value
-from earbone.voice.finder import VoiceFinder
 from earbone_trainer.cache import Cache
 from earbone_trainer.corpus.clips import Clip, targets_of
 from earbone_trainer.corpus.splits import Fold, require_every_class
@@ -61,11 +60,21 @@ def fit_model(recipe: Recipe, target: Target, clips: Sequence[Clip], folds: Sequ
     """Fit on `clips`, with settings, calibration and fusion from models fitted on each fold."""
     Stages(recipe, target, clips, cache).check()
     voice = fit_voice_finder(recipe.voice, clips, recipe.seed, cache) if recipe.voice.find else None
-    folds = [Fold(_as_scored(fold.fit, voice, cache), _as_scored(fold.held_out, voice, cache)) for fold in folds]
-    tuned = _tune(recipe, _ranged(target, clips), folds, cache)
+    originals: dict[Clip, Clip] = {}
+
+    def as_scored(clips: Sequence[Clip]) -> list[Clip]:
+        if voice is None:
+            return list(clips)
+        voices = voice_only(clips, voice, cache)
+        originals.update(voices)
+        return list(voices)
+
+    scored_folds = [Fold(as_scored(fold.fit), as_scored(fold.held_out)) for fold in folds]
+    tuned = _tune(recipe, _ranged(target, clips), scored_folds, cache)
+    tuning = replace(tuned.predictions, clips=[originals.get(clip, clip) for clip in tuned.predictions.clips])
 
     def fit_on(clips: Sequence[Clip]) -> Fit:
-        scored = _as_scored(clips, voice, cache)
+        scored = as_scored(clips)
         if len(scored) < len(clips):
             _say_voiceless(clips, scored)
         say(f"Fitting on all {len(scored)} clips")
@@ -86,7 +95,7 @@ def fit_model(recipe: Recipe, target: Target, clips: Sequence[Clip], folds: Sequ
             fusion=tuned.fusion,
             band_hz=min(recipe.grid.sample_rate, usual_rate) / 2,
         )
-        return Fit(model, stages, tuned.predictions, fit_on)
+        return Fit(model, stages, tuning, fit_on)
 
     return fit_on(clips)
 
@@ -130,10 +139,6 @@ def _tune(recipe: Recipe, target: Target, folds: Sequence[Fold], cache: Cache) -
 def _subsystems_by_encoder(recipe: Recipe) -> list[list[str]]:
     subsystems = recipe.subsystems.items()
     return [[name for name, subsystem in subsystems if subsystem.encoder == encoder] for encoder in recipe.encoders]
-
-
-def _as_scored(clips: Sequence[Clip], voice: VoiceFinder | None, cache: Cache) -> list[Clip]:
-    return voice_only(clips, voice, cache) if voice else list(clips)
 
 
 def _say_voiceless(clips: Sequence[Clip], scored: Sequence[Clip]) -> None:

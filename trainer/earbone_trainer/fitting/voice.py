@@ -61,15 +61,15 @@ def fit_voice_finder(recipe: VoiceRecipe, clips: Sequence[Clip], seed: int, cach
     return finder.model_copy(update={"learned": learned})
 
 
-def voice_only(clips: Sequence[Clip], finder: VoiceFinder, cache: Cache) -> list[Clip]:
-    """What the scorer would keep of each clip. One with no voice is left out."""
+def voice_only(clips: Sequence[Clip], finder: VoiceFinder, cache: Cache) -> dict[Clip, Clip]:
+    """What the scorer would keep of each clip, and the clip. One with no voice is left out."""
     key = digest(finder)
 
     def cut(clip: Clip) -> Clip | None:
         return derived_clip(clip, key, lambda: VoiceGate(finder)(clip.pieces()), cache)
 
     voices = progress(ordered_map(cut, clips, usable_cores()), "Finding the voice", len(clips))
-    return [voice for voice in voices if voice]
+    return {voice: clip for voice, clip in zip(voices, clips, strict=True) if voice}
 
 
 def _own_sound(levels: Floats) -> Mask:
@@ -110,7 +110,8 @@ def _scenes(clips: Sequence[Clip], rng: Generator) -> Iterator[tuple[Floats, Flo
         yield _voice_in_a_room(clips[int(rng.integers(len(clips)))], rng)
         noise = generated.room_noise(rng, length, SAMPLE_RATE)
         if rng.random() < 0.5:
-            noise = effects.mixed(generated.nuisance(rng, length, SAMPLE_RATE), noise, log_uniform(rng, 0.01, 1))
+            nuisance = generated.nuisance(rng, length, SAMPLE_RATE, glides=False)  # a held vowel glides too
+            noise = effects.mixed(nuisance, noise, log_uniform(rng, 0.01, 1))
         yield noise, np.zeros(length // FRAME, np.float32)
 
 
