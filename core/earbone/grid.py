@@ -53,6 +53,8 @@ class Grid(Part):
     step_s: int = Field(ge=1)
     shared: bool = False
     """Windows share their work and see their neighbours. Otherwise each is scored by itself."""
+    decimate: bool = False
+    """Audio at a whole multiple of the rate takes a short filter. That is quicker, but dulls the band's top quarter."""
 
     @model_validator(mode="after")
     def _covers_all_audio(self) -> Self:

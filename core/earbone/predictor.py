@@ -117,12 +117,13 @@ class Predictor:
     ) -> Iterator[Run]:
         """The steps from blocks to what the model takes: check, resample, find the voice, and cut."""
         embedder = self.manifest.model.embedder
-        pieces = resample(check(blocks, health, limits), embedder.grid.sample_rate)
+        grid = embedder.grid
+        pieces = resample(check(blocks, health, limits), grid.sample_rate, decimate=grid.decimate)
         if tap:
             pieces = _tapped(pieces, tap)
         if gate:
             pieces = gate(pieces)
-        yield from cut_runs(pieces, embedder.grid, embedder.context, eager=eager)
+        yield from cut_runs(pieces, grid, embedder.context, eager=eager)
         if gate:
             health.speech = gate.speech()
 

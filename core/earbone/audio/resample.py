@@ -9,17 +9,21 @@ import soxr
 
 from earbone.audio.blocks import LARGEST_PIECE_SAMPLES, is_missing, missing
 from earbone.audio.check import CheckedBlock, Span
+from earbone.audio.decimate import Decimator
 from earbone.parts import Floats
 
 _MISSING_PIECE_FRAMES = 2**15
 
 
-def resample(blocks: Iterable[CheckedBlock], sample_rate: int) -> Iterator[Floats]:
-    """Pieces (channels, samples). If the format changes midway, a channel that has ended goes on as NaN."""
+def resample(blocks: Iterable[CheckedBlock], sample_rate: int, *, decimate: bool = False) -> Iterator[Floats]:
+    """Pieces (channels, samples). If the format changes midway, a channel that has ended goes on as NaN.
+
+    With `decimate`, a whole multiple of the rate takes a short filter in place of soxr.
+    """
     widest = 0
     for (own_rate, channels), alike in groupby(blocks, lambda block: (block.sample_rate, len(block.samples))):
         widest = max(widest, channels)
-        for piece in _Resampler(own_rate, sample_rate, channels).pieces(alike):
+        for piece in _Resampler(own_rate, sample_rate, channels, decimate=decimate).pieces(alike):
             if channels < widest and is_missing(piece):
                 piece = missing(widest, piece.shape[1])
             elif channels < widest:
@@ -28,13 +32,15 @@ def resample(blocks: Iterable[CheckedBlock], sample_rate: int) -> Iterator[Float
 
 
 class _Resampler:
-    """soxr on each channel. The NaN is put in afterwards, as one would spread through the filter."""
+    """Each channel by itself. The NaN is put in afterwards, as one would spread through the filter."""
 
-    def __init__(self, rate_in: int, rate_out: int, channels: int) -> None:
+    def __init__(self, rate_in: int, rate_out: int, channels: int, *, decimate: bool) -> None:
         self._ratio = rate_out / rate_in
         self._channels = channels
-        self._streams = []
-        if rate_in != rate_out:
+        self._streams: list[Decimator | soxr.ResampleStream] = []
+        if decimate and rate_in > rate_out and rate_in % rate_out == 0:
+            self._streams = [Decimator(rate_in // rate_out) for _ in range(channels)]
+        elif rate_in != rate_out:
             self._streams = [soxr.ResampleStream(rate_in, rate_out, 1) for _ in range(channels)]
         self._frames_in = 0
         self._frames_out = 0

@@ -1,6 +1,7 @@
 """Short-time power in bands."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -11,6 +12,7 @@ from earbone.frontends.base import Stage
 from earbone.parts import Context, FloatArray, Floats
 
 _SECONDS_IN_CACHE = 4
+_BANDS_OF_A_BLOCK = 32
 
 
 class Spectrum(Stage):
@@ -37,19 +39,33 @@ class Spectrum(Stage):
             # With the default norm, NumPy would transform in double precision.
             squares = np.fft.rfft(frames, self.fft_size, norm="forward").view(np.float32)
             np.square(squares, out=squares)
-            np.matmul(squares[..., ::2] + squares[..., 1::2], self.filters, out=bands[part])
+            power = squares[..., ::2] + squares[..., 1::2]
+            for own_lines, own_bands, filters in self._blocks:
+                np.matmul(power[..., own_lines], filters, out=bands[part][..., own_bands])
         return bands
+
+    @cached_property
+    def _blocks(self) -> list[tuple[slice, slice, Floats]]:
+        """A bank is mostly zeros, so neighbouring bands take only the lines that they weigh."""
+        blocks = []
+        for first in range(0, self.filters.shape[1], _BANDS_OF_A_BLOCK):
+            bands = slice(first, first + _BANDS_OF_A_BLOCK)
+            weighed = self.filters[:, bands].any(axis=1)
+            lines = slice(weighed.argmax(), len(weighed) - weighed[::-1].argmax())
+            blocks.append((lines, bands, self.filters[lines, bands].copy()))
+        return blocks
 
 
 def windowed_frames(audio: Floats, window: Floats, frames_per_s: int) -> Iterator[tuple[tuple[int, slice], Floats]]:
     """A few seconds at a time: their place in (channels, seconds), and (seconds, frames, samples)."""
     channels, seconds, rate = audio.shape
-    ends = np.arange(seconds)[:, None] * rate + np.arange(1, frames_per_s + 1) * rate // frames_per_s
+    hop, uneven = divmod(rate, frames_per_s)
+    ends = np.arange(1, seconds * frames_per_s + 1) * rate // frames_per_s
     for channel in range(channels):
         samples = np.concatenate([np.full(len(window), np.nan, np.float32), audio[channel].ravel()])
         ending_at = sliding_window_view(samples, len(window))
         for start in range(0, seconds, _SECONDS_IN_CACHE):
-            part = slice(start, start + _SECONDS_IN_CACHE)
-            frames = ending_at[ends[part]]
-            frames *= window
-            yield (channel, part), frames
+            own = slice(start * frames_per_s, (start + _SECONDS_IN_CACHE) * frames_per_s)
+            frames = ending_at[ends[own]] if uneven else ending_at[hop::hop][own]  # the second copies nothing
+            part = channel, slice(start, start + _SECONDS_IN_CACHE)
+            yield part, frames.reshape(-1, frames_per_s, len(window)) * window

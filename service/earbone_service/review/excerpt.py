@@ -55,7 +55,8 @@ def excerpt_of(item: Item, result: ScanResult) -> Excerpt:
         blocks = ClipStore(result.folder).between(file.time_of(start_s), file.time_of(end_s), rate)
     else:
         blocks = audio_running_on(item.path, file.following, start_s, end_s)
-    pieces = list(resample(check(_one_channel(blocks, item.channel), Health()), rate))
+    checked = check(_one_channel(blocks, item.channel), Health())
+    pieces = list(resample(checked, rate, decimate=result.grid.decimate))
     samples = np.concatenate([np.empty((1, 0), np.float32), *pieces], axis=1)
     is_whole = start_s + samples.shape[1] / rate >= item.end_s - 1 and not np.isnan(samples).all()
     if not is_whole or _is_other_audio(item, samples, result):

@@ -38,7 +38,7 @@ def load_clips(
 
     def load(path: Path) -> dict[Row, _Outcome]:
         try:
-            audio = decoded(path, grid.sample_rate, cache)
+            audio = decoded(path, grid, cache)
         except AudioError as error:
             return {row: f"{row.place}: {path.name}: {error}" for row in by_file[path]}
         cut = cutter.cut(by_file[path], audio.duration_s, audio.channels)

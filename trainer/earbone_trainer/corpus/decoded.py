@@ -14,7 +14,7 @@ from earbone.audio.decode import decode
 from earbone.audio.health import Health
 from earbone.audio.resample import resample
 from earbone.errors import AudioError
-from earbone.grid import SHORTEST_S
+from earbone.grid import SHORTEST_S, Grid
 from earbone.parts import Floats
 from earbone.result import Notice
 from earbone_trainer.cache import Cache, digest, file_digest
@@ -57,13 +57,13 @@ class Decoded:
         return samples
 
 
-def decoded(path: Path, sample_rate: int, cache: Cache) -> Decoded:
+def decoded(path: Path, grid: Grid, cache: Cache) -> Decoded:
     try:
         content = file_digest(path)
     except (OSError, ValueError) as error:  # ValueError is for a NUL in the name
         raise AudioError("unreadable_file", f"Cannot read {path}: {getattr(error, 'strerror', error)}.") from error
-    key = digest("samples", content, sample_rate)
-    return cached_audio(key, lambda file: _write(path, sample_rate, file), sample_rate, cache)
+    key = digest("samples", content, grid.sample_rate, grid.decimate)
+    return cached_audio(key, lambda file: _write(path, grid, file), grid.sample_rate, cache)
 
 
 def cached_audio(key: str, write: Callable[[BinaryIO], None], sample_rate: int, cache: Cache) -> Decoded:
@@ -77,15 +77,15 @@ def cached_audio(key: str, write: Callable[[BinaryIO], None], sample_rate: int, 
     return Decoded(cached, key, sample_rate, **dict(footer))
 
 
-def _write(path: Path, sample_rate: int, file: BinaryIO, channels: int = 0) -> None:
+def _write(path: Path, grid: Grid, file: BinaryIO, channels: int = 0) -> None:
     health = Health()
     frames = 0
-    for piece in resample(check(decode(path), health), sample_rate):
+    for piece in resample(check(decode(path), health), grid.sample_rate, decimate=grid.decimate):
         channels = channels or len(piece)
         if len(piece) > channels:  # one begins midway, so start again with room for it
             file.seek(0)
             file.truncate()
-            _write(path, sample_rate, file, len(piece))
+            _write(path, grid, file, len(piece))
             return
         padded = np.pad(piece, ((0, channels - len(piece)), (0, 0)), constant_values=np.nan)
         write_samples(file, padded)

@@ -14,6 +14,16 @@ _STEM_WIDTH = 32
 _WIDEST = 192
 
 
+class _Blocks(nn.Module):
+    """`nn.PixelUnshuffle(2)` on one plane. ONNX Runtime is many times quicker at moving one axis at a time."""
+
+    def forward(self, image: torch.Tensor) -> torch.Tensor:
+        batch, _, frames, bands = image.shape
+        by_band = image.reshape(batch, -1, 2).transpose(1, 2)
+        by_frame = by_band.reshape(batch, -1, 2, bands // 2).transpose(1, 2)
+        return by_frame.reshape(batch, 4, frames // 2, bands // 2)
+
+
 class AnimalTrunk(AlongTime):
     """A small ResNet for 32 frames a second and 128 bands, at which it sees one second to each side.
 
@@ -22,7 +32,7 @@ class AnimalTrunk(AlongTime):
 
     def __init__(self, *, pretrained: bool) -> None:
         # ONNX Runtime's fast int8 kernels need four planes.
-        stem = nn.Sequential(nn.PixelUnshuffle(2), nn.Conv2d(4, _STEM_WIDTH, 3, padding=1, bias=False))
+        stem = nn.Sequential(_Blocks(), nn.Conv2d(4, _STEM_WIDTH, 3, padding=1, bias=False))
         layers = nn.Sequential(
             nn.MaxPool2d((1, 4)),
             nn.BatchNorm2d(_STEM_WIDTH),
