@@ -37,6 +37,15 @@ def peak_mib(pid: int | str = "self") -> float:
     return memory_mib(pid, "VmHWM")
 
 
+def family_mib(pid: int) -> float:
+    """With the processes that it has started. What they share is counted once."""
+    started = [child for path in Path(f"/proc/{pid}/task").glob("*/children") for child in path.read_text().split()]
+    lines = [
+        line for member in (pid, *started) for line in Path(f"/proc/{member}/smaps_rollup").read_text().splitlines()
+    ]
+    return sum(int(line.split()[1]) for line in lines if line.startswith("Pss:")) / 1024
+
+
 def memory_mib(pid: int | str, field: str = "VmRSS") -> float:
     lines = Path(f"/proc/{pid}/status").read_text().splitlines()
     return next(int(line.split()[1]) for line in lines if line.startswith(field)) / 1024

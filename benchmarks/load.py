@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-from common import memory_mib, peak_mib, running_service, write_recording
+from common import family_mib, peak_mib, running_service, write_recording
 
 
 def requests(
@@ -43,7 +43,7 @@ def short_clips(folder: Path) -> None:
         for done in range(2500, 10_001, 2500):
             started, answers = time.perf_counter(), crowd(url, body, 10, 250)
             rate = sum(status == 200 for status, *_ in answers) / (time.perf_counter() - started)
-            print(f"3 s clips, 10 clients: {rate:.0f} a second, {memory_mib(pid):.0f} MiB after {done} requests")
+            print(f"3 s clips, 10 clients: {rate:.0f} a second, {family_mib(pid):.0f} MiB after {done} requests")
 
 
 def overload(folder: Path) -> None:

@@ -2,7 +2,8 @@
 
     python benchmarks/speed.py
 
-Each row is a process of its own, on one core. Times are from file to scores, without start-up, and the best of three.
+Each row is a process of its own, on one core. Times are from file to scores, without start-up, and the best of five.
+The floor is timed in turn with each system, on the same file, so that a machine whose speed drifts gives a fair ratio.
 """
 
 import json
@@ -10,8 +11,9 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
+import timeit
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -102,12 +104,9 @@ ROWS = [  # a name, its scorer, and the seconds of audio
 
 def measure(row: int, path: Path) -> None:
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
-    score, times = ROWS[row][1](), []
-    for _ in range(3):
-        started = time.perf_counter()
-        score(path)
-        times.append(time.perf_counter() - started)
-    print(json.dumps([min(times), peak_mib()]))
+    scorers = [ROWS[row][1](), floor()]
+    times = [[timeit.timeit(partial(score, path), number=1) for score in scorers] for _ in range(5)]
+    print(json.dumps([*np.min(times, axis=0), peak_mib()]))
 
 
 def main() -> None:
@@ -118,13 +117,11 @@ def main() -> None:
         files = {
             seconds: write_recording(Path(folder, f"{seconds}.wav"), seconds) for seconds in {row[2] for row in ROWS}
         }
-        speeds = []
         for row, (name, _, seconds) in enumerate(ROWS):
             child = [sys.executable, __file__, str(row), files[seconds]]
-            took_s, mib = json.loads(subprocess.check_output(child, env=os.environ | ONE_THREAD))
-            speeds.append(seconds / took_s)
+            took_s, floor_s, mib = json.loads(subprocess.check_output(child, env=os.environ | ONE_THREAD))
             print(
-                f"| {name} | {seconds} s | {speeds[-1]:,.0f} | {speeds[0] / speeds[-1]:.1f} | {mib:.0f} MiB |",
+                f"| {name} | {seconds} s | {seconds / took_s:,.0f} | {took_s / floor_s:.2f} | {mib:.0f} MiB |",
                 flush=True,
             )
 

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
     from earbone.predictor import Predictor
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["AudioError", "BundleError", "DataError", "EarboneError", "NotFoundError", "ParameterError", "load"]
 
 

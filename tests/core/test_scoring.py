@@ -3,6 +3,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
+import scipy.signal
 import soxr
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -10,6 +11,7 @@ from hypothesis import strategies as st
 from earbone import AudioError, ParameterError
 from earbone.audio.blocks import Block, Limits
 from earbone.audio.check import Span, check
+from earbone.audio.decimate import Decimator, low_pass
 from earbone.audio.health import Health
 from earbone.audio.resample import resample
 from earbone.errors import LimitError
@@ -41,7 +43,7 @@ def test_calls_far_apart_are_events_of_their_own_across_runs(orca):
 
 
 @settings(max_examples=8)
-@given(rate=st.sampled_from([8000, 16_000, 22_050, 44_100]), size=st.integers(50, 70_000))
+@given(rate=st.sampled_from([8000, 16_000, 22_050, 44_100, 48_000]), size=st.integers(50, 70_000))
 def test_block_size_does_not_change_a_score(orca, rate, size):
     samples = soxr.resample(example()[1], RATE, rate)[None, : int(11.3 * rate)]
     samples[:, 2 * rate : int(2.7 * rate)] = 0
@@ -190,6 +192,35 @@ def test_checking_and_resampling_are_steps_of_their_own():
     expected = soxr.resample(np.nan_to_num(samples[0]), 48_000, RATE)
     expected[RATE : RATE + RATE // 2] = np.nan
     np.testing.assert_allclose(np.concatenate(list(resample(checked, RATE)), axis=1)[0], expected, atol=1e-7)
+
+
+@settings(max_examples=25)
+@given(factor=st.integers(2, 24), length=st.integers(0, 40_000), size=st.integers(100, 40_000))
+def test_decimating_is_scipys_whatever_the_block_size(factor, length, size):
+    samples = noise(3)[:length]
+
+    def decimated(size):
+        decimator = Decimator(factor)
+        pieces = [decimator.resample_chunk(samples[start : start + size], False) for start in range(0, length, size)]
+        return np.concatenate([*pieces, decimator.resample_chunk(samples[:0], True)])
+
+    found = decimated(size)
+    assert np.array_equal(found, decimated(40_000)) and abs(len(found) - length / factor) <= 0.5
+    expected = scipy.signal.resample_poly(np.pad(samples, (0, 1)), 1, factor, window=low_pass(factor))
+    np.testing.assert_allclose(found, expected[: len(found)], atol=1e-6)
+
+
+@pytest.mark.parametrize("factor", [2, 3, 24])
+def test_the_short_filter_is_flat_and_keeps_aliases_out(factor):
+    share_of_band, response = scipy.signal.freqz(low_pass(factor), worN=8192, fs=2 * factor)
+    np.testing.assert_allclose(np.abs(response[share_of_band < 0.75]), 1, atol=1e-3)
+    assert np.abs(response[share_of_band > 2 - 0.93]).max() < 1e-4
+
+
+def test_the_short_filter_scores_a_call_as_soxr_does(orca):
+    samples = soxr.resample(example()[1], RATE, 48_000)
+    decimated, plain = (orca.predict(*audio, windows=True) for audio in ((samples, 48_000), (example()[1], RATE)))
+    np.testing.assert_allclose(window_scores(decimated), window_scores(plain), atol=0.05)
 
 
 def test_blocks_are_not_kept(orca):

@@ -5,12 +5,13 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import psutil
 import pytest
 import schemathesis
 from hypothesis import given, settings
 
 from earbone.result import Result
-from support import EXAMPLE, eventually, json_lines, noise, run, server, written
+from support import EXAMPLE, FIRST_ORCA, RATE, eventually, example, json_lines, noise, run, server, written
 
 AUDIO = EXAMPLE.read_bytes()
 
@@ -67,7 +68,7 @@ def test_status_routes(client, orca):
     assert client.get("/ready").json() == {"status": "ready", "tasks": {"orca": version}}
     (task,) = client.get("/models").json()["tasks"]
     assert task == client.get("/models/orca").json()
-    assert (task["active"], task["versions"], task["failure"]) == (version, [version], None)
+    assert (task["active"], task["versions"], task["failure"]) == (version, [version, FIRST_ORCA], None)
     assert set(task["bundle"]["subsystems"]) == {"logmel-resnet-svm", "mfcc-fisher-svm"}
     assert "Non-commercial" in task["bundle"]["terms"]
 
@@ -201,6 +202,36 @@ def test_switching_versions_fails_no_request(orca, store, add_version):
         stop.set()
         posting.result()
     assert list(dict.fromkeys(seen)) == [orca.manifest.version, "v2"]
+
+
+def test_short_clips_at_once_are_scored_by_further_processes_with_the_same_answers(orca, store, add_version):
+    add_version("v2")
+    clip = written(example()[1, 4 * RATE : 9 * RATE])
+    expected = orca.predict(io.BytesIO(clip), threshold=0.6, windows=True).model_dump()
+    with server(store.root, workers=2) as client, ThreadPoolExecutor(4) as pool:
+        answers = []
+
+        def ask(body):
+            return client.post("/predict/orca?threshold=0.6&windows=true", content=body)
+
+        def scoring_processes():
+            answers.extend(response.json() for response in pool.map(ask, [clip] * 20))
+            children = psutil.Process(client.process.pid).children()
+            return [child for child in children if "spawn_main" in " ".join(child.cmdline())]
+
+        eventually(lambda: len(scoring_processes()) == 2)
+        first, second = scoring_processes()
+        eventually(lambda: scoring_processes() and first.io_counters().read_chars > 100 * len(clip) + 2**25)
+        assert refusal(ask(b"text")) == (415, "unsupported_format")
+        first.kill()
+        scoring_processes()
+        assert all(answer == expected for answer in answers)
+        assert metric(client, "earbone_audio_seconds_total") == 5 * len(answers)
+
+        run("earbone", "models", "use", "orca", "v2", "--models", store.root)
+        assert {response.json()["version"] for response in pool.map(ask, [clip] * 20)} == {"v2"}
+        client.process.kill()
+        eventually(lambda: not second.is_running() or second.status() == psutil.STATUS_ZOMBIE)
 
 
 def test_a_half_copied_bundle_never_replaces_a_good_one(orca, store, add_version, tmp_path):

@@ -84,6 +84,15 @@ def test_windows_have_the_recordings_times_whatever_the_block_size(spoken, utter
     assert spoken.embed(samples, RATE).start_s.tolist() == [window.start_s]
 
 
+def test_a_gap_that_is_skipped_scores_as_one_that_is_laid_out(spoken, utterance):
+    sound = Block(utterance[None], RATE)
+    gap = sound.gap_of(150.3)
+    skipped, whole = (
+        spoken.predict_blocks([sound, own, sound, own], windows=True) for own in (gap, Block(gap.samples.copy(), RATE))
+    )
+    assert skipped == whole and skipped.windows[-1].end_s > 150
+
+
 def test_the_level_has_no_say(spoken, utterance):
     loud, faint = (spoken.predict(utterance * gain, RATE) for gain in (1, 1e-3))
     assert (faint.score, faint.audio.speech_s) == pytest.approx((loud.score, loud.audio.speech_s), abs=1e-3)

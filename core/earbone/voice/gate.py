@@ -1,12 +1,13 @@
 """Closes a stream of audio up to its voice, so that silence and noise around it cannot move a score."""
 
+from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
 import numpy as np
 
-from earbone.audio.blocks import join_pieces
+from earbone.audio.blocks import is_missing, join_pieces
 from earbone.audio.health import Speech
 from earbone.parts import Doubles, Floats
 from earbone.voice.finder import VoiceFinder
@@ -46,7 +47,7 @@ class VoiceGate:
         held: list[_Tile] = []
         for start, samples in _tiles(pieces):
             held = [*held[-2:], self._listen(start, samples)]
-            if len(held) > 1:
+            if len(held) > 1 and not is_missing(held[-2].samples):
                 yield from self._voice_of(held[-2], held)
         if held:
             yield from self._voice_of(held[-1], held[-2:])
@@ -54,14 +55,18 @@ class VoiceGate:
     def source_times(self, times_s: Doubles, edge: Literal["start", "end"]) -> Doubles:
         """From times in what came out. At a cut, a start lies after what was left out, and an end before it."""
         samples = np.minimum(times_s * SAMPLE_RATE, self._kept_samples).round()
-        stretches = np.searchsorted(self._kept_starts, samples, "right" if edge == "start" else "left") - 1
-        left_out = np.subtract(self._source_starts, self._kept_starts)[stretches]
+        bisect = bisect_right if edge == "start" else bisect_left
+        stretches = [bisect(self._kept_starts, sample) - 1 for sample in samples.tolist()]
+        left_out = [self._source_starts[stretch] - self._kept_starts[stretch] for stretch in stretches]
         return np.asarray(((samples + left_out) / SAMPLE_RATE).round(3))
 
     def speech(self) -> Speech:
         return Speech(seconds=self._kept_samples / SAMPLE_RATE, snr_db=self._snr_db())
 
     def _listen(self, start: int, samples: Floats) -> _Tile:
+        if is_missing(samples):
+            shape = (len(samples), -(-samples.shape[1] // FRAME))
+            return _Tile(start, samples, np.full(shape, _SILENCE_DB, np.float32), np.zeros(shape, np.float32))
         frames = into_frames(samples)
         levels = levels_db(frames)
         probabilities = np.zeros_like(levels)

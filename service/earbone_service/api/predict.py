@@ -11,6 +11,7 @@ from earbone.audio.decode import decode
 from earbone.command import THRESHOLD_HELP
 from earbone.result import Result
 from earbone.target import parse_threshold
+from earbone_service.api.processes import Question
 from earbone_service.api.state import CurrentService, Service
 from earbone_service.api.upload import Upload, check_size, receive_upload
 from earbone_service.api.workers import Cancellation
@@ -75,12 +76,14 @@ async def predict(
     registry = service.registry
     limits = service.settings.limits
     predictor = registry.if_loaded(task, version) or await asyncio.to_thread(registry.get, task, version)
-    predictor = predictor.with_threshold(parse_threshold(threshold))
+    question = Question(task, predictor.manifest.version, parse_threshold(threshold), windows)
+    predictor = predictor.with_threshold(question.threshold)
     writer = Writer(form, predictor.manifest.model, windows=windows)
 
     def score(upload: Upload, cancellation: Cancellation) -> Response:
         blocks = cancellation.until_cancelled(decode(upload.file, limits))
-        result = predictor.predict_blocks(blocks, windows=windows, limits=limits)
+        here = partial(predictor.predict_blocks, blocks, windows=windows, limits=limits)
+        result = service.processes.predict(question, upload.file, here)
         service.metrics.audio.labels(task, result.version).inc(result.audio.analysed_s)
         return answer(result, upload.name, form, writer)
 

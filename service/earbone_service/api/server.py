@@ -16,6 +16,7 @@ from earbone_service.api import held, page, predict, status, stream
 from earbone_service.api.connections import impatient_protocol
 from earbone_service.api.observe import JsonLines, Metrics, Observe
 from earbone_service.api.places import Places
+from earbone_service.api.processes import Processes
 from earbone_service.api.registry import Registry
 from earbone_service.api.settings import Settings
 from earbone_service.api.state import GUARD, KEY_SCHEMES, Service
@@ -44,6 +45,7 @@ def create_app(store: Store, settings: Settings, host: str = "127.0.0.1") -> Fas
         access=Access(settings.api_key, host, settings.allowed_origins),
         registry=registry,
         workers=Workers(settings.workers),
+        processes=Processes(store, settings.limits, settings.workers),
         places=places,
         streams=streams,
         metrics=metrics,

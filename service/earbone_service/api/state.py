@@ -10,6 +10,7 @@ from fastapi.security import APIKeyHeader, HTTPBearer
 from earbone_service.access import Access
 from earbone_service.api.observe import Metrics
 from earbone_service.api.places import Places
+from earbone_service.api.processes import Processes
 from earbone_service.api.registry import Registry
 from earbone_service.api.settings import Settings
 from earbone_service.api.workers import Workers
@@ -22,6 +23,7 @@ class Service:
     access: Access
     registry: Registry
     workers: Workers
+    processes: Processes
     places: Places
     streams: CapacityLimiter
     metrics: Metrics
