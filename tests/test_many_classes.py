@@ -194,7 +194,7 @@ def test_evaluate_gives_each_classs_figures(models, recording, tmp_path):
     (labels := tmp_path / NAME.replace(".wav", ".txt")).write_text("".join(marks))
     options = ["--data", labels, "--audio", recording.parent, "--models", models, "--report", tmp_path / "a.html"]
     figures = json.loads(run("earbone-train", "evaluate", "events", *options, "--json").stdout)
-    assert {label: found["recall"]["value"] for label, found in figures["classes"].items()} == dict.fromkeys(
-        EVENT_MAKERS, 1
-    )
+    assert figures["recordings"]["calls_found"] == figures["recordings"]["calls"] == len(PLANTED)
+    assert set(figures["classes"]) == set(EVENT_MAKERS)
+    assert all(found["auc"]["value"] > 0.9 for found in figures["classes"].values())
     assert "Fused: knocks" in (tmp_path / "a.html").read_text()

@@ -14,15 +14,29 @@ from earbone.scans.database import read_scan
 from earbone.sqlite import open_database
 from earbone_service.results.export import write_tables
 from earbone_service.results.scan_result import ScanResult
-from support import FIRST_ORCA, ROOT, noise, reviewing, run, table, window_scores
+from node import Node
+from support import FIRST_ORCA, ROOT, eventually, example, executable, noise, reviewing, run, table, window_scores
 
-RELEASE = ROOT / "tests" / "released" / "0.1.0"
-SHIPPED = [FIRST_ORCA]
+RELEASES = ROOT / "tests" / "released"
+SHIPPED = [FIRST_ORCA, "20270105-83b3fdf1"]
+
+in_every_release = pytest.mark.parametrize("release", sorted(RELEASES.iterdir()), ids=lambda path: path.name)
+from_0_2 = pytest.mark.parametrize("release", [RELEASES / "0.2.0"], ids=["0.2.0"])
 
 
 @pytest.fixture
-def stored(tmp_path):
-    return shutil.copytree(RELEASE, tmp_path / "stored")
+def release():
+    return RELEASES / "0.1.0"
+
+
+@pytest.fixture
+def stored(release, tmp_path):
+    return shutil.copytree(release, tmp_path / "stored")
+
+
+def assert_keeps_its_cells(then, now):
+    then, now = table(then), table(now)
+    assert then and all(old.items() <= new.items() for old, new in zip(then, now, strict=True))
 
 
 @pytest.mark.parametrize("version", SHIPPED)
@@ -35,12 +49,41 @@ def test_a_bundle_gives_the_scores_that_it_gave(stored):
     assert scores == pytest.approx([0.348, 0.298, 0.498, 0.208], abs=0.02)
 
 
-def test_a_scan_gives_the_tables_that_it_gave(stored):
-    for _ in ("migrates it", "finds it migrated"):
-        write_tables(ScanResult.read(stored / "scan", stored / "models"))
-    for name in ("events.csv", "files.csv", "bouts.csv", "presence.csv"):
-        then, now = table(RELEASE / "scan" / name), table(stored / "scan" / name)
-        assert then and all(old.items() <= new.items() for old, new in zip(then, now, strict=True))
+@from_0_2
+def test_a_bundle_of_many_classes_gives_the_scores_that_it_gave(stored):
+    result = earbone.load("tiny", models=stored / "models").predict(example()[1], 16_000)
+    assert result.probabilities == pytest.approx({"call": 0.646, "engine": 0.241, "knocks": 0.007}, abs=0.02)
+
+
+@in_every_release
+def test_a_scan_and_a_watched_site_give_the_tables_that_they_gave(release, stored):
+    for database in list(stored.rglob("scan.sqlite")):
+        tables = [database.with_name(name) for name in ("events.csv", "files.csv", "bouts.csv", "presence.csv")]
+        for path in tables:
+            path.unlink()
+        for _ in ("migrates it", "finds it migrated"):
+            write_tables(ScanResult.read(database.parent, stored / "models"))
+        for path in tables:
+            assert_keeps_its_cells(release / path.relative_to(stored), path)
+
+
+@from_0_2
+def test_watch_sends_the_alert_that_waited_and_plays_its_clip(stored):
+    node = Node([], count=0)
+    node.answer = lambda path, _: (404, b"") if path.endswith(".m3u8") else None
+    with node.serving() as url:
+        settings = f"out = 'heard'\nport = 0\ntask = 'tiny'\nwebhook = '{url}/hook'"
+        (stored / "sites.toml").write_text(f"{settings}\n[sites.north]\nsource = '{url}/live.m3u8'")
+        command = [executable("earbone"), "watch", stored / "sites.toml", f"--models={stored / 'models'}"]
+        with subprocess.Popen(command) as process:
+            try:
+                eventually(lambda: node.posted("bout"))
+            finally:
+                process.terminate()
+    assert [alert["id"] for alert in node.posted("bout")] == ["d41ad950-0445-434e-8e20-0e39b0e83bd5"]
+    with reviewing(stored / "heard" / "north", f"--models={stored / 'models'}") as client:
+        first, _ = client.get("/api/queue?order=score").json()["queue"]
+        assert client.get(f"/api/items/{first}").json()["flac"]
 
 
 def contents(path):
@@ -79,15 +122,15 @@ def test_a_newer_format_is_refused_and_left_as_it_is(stored):
     assert contents(path)[0] == 99
 
 
-def test_a_review_keeps_its_labels_and_they_still_adapt_the_bundle(stored):
+@in_every_release
+def test_a_review_keeps_its_labels_and_they_still_adapt_the_bundle(release, stored):
     review, models = stored / "scan" / "review", f"--models={stored / 'models'}"
     for name in ("labels.csv", "unsure.csv"):
         (review / name).unlink()
     with reviewing(stored / "scan", models) as client:
         assert client.get("/api/queue?order=score").json()["verdicts"] == {"yes": 1, "no": 1, "unsure": 1}
     for name in ("labels.csv", "unsure.csv"):
-        then, now = table(RELEASE / "scan" / "review" / name), table(review / name)
-        assert then and all(old.items() <= new.items() for old, new in zip(then, now, strict=True))
+        assert_keeps_its_cells(release / "scan" / "review" / name, review / name)
     assert "on 2 labelled clips" in run("earbone-train", "adapt", "tiny", f"--data={review}", models).stdout
 
 

@@ -2,7 +2,7 @@ import csv
 import io
 import socket
 import threading
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import numpy as np
 import psutil
@@ -214,24 +214,35 @@ def test_short_clips_at_once_are_scored_by_further_processes_with_the_same_answe
         def ask(body):
             return client.post("/predict/orca?threshold=0.6&windows=true", content=body)
 
-        def scoring_processes():
+        def helpers_after_a_crowd():
             answers.extend(response.json() for response in pool.map(ask, [clip] * 20))
             children = psutil.Process(client.process.pid).children()
-            return [child for child in children if "spawn_main" in " ".join(child.cmdline())]
+            return [child for child in children if "spawn_main" in str(child.as_dict(["cmdline"]))]
 
-        eventually(lambda: len(scoring_processes()) == 2)
-        first, second = scoring_processes()
-        eventually(lambda: scoring_processes() and first.io_counters().read_chars > 100 * len(clip) + 2**25)
+        def waits_for_a_helper():
+            """If it does, the helper dies in the middle of that request."""
+            for helper in helpers:
+                helper.suspend()
+            asking = pool.submit(ask, clip)
+            waits = bool(wait([asking], timeout=2).not_done)
+            for helper in helpers:
+                helper.kill() if waits else helper.resume()
+            answers.append(asking.result().json())
+            return waits
+
+        eventually(lambda: len(helpers_after_a_crowd()) == 2)
+        helpers = helpers_after_a_crowd()
+        eventually(waits_for_a_helper)
+        eventually(lambda: len(helpers_after_a_crowd()) == 2)
+        helpers = helpers_after_a_crowd()
         assert refusal(ask(b"text")) == (415, "unsupported_format")
-        first.kill()
-        scoring_processes()
         assert all(answer == expected for answer in answers)
         assert metric(client, "earbone_audio_seconds_total") == 5 * len(answers)
 
         run("earbone", "models", "use", "orca", "v2", "--models", store.root)
         assert {response.json()["version"] for response in pool.map(ask, [clip] * 20)} == {"v2"}
         client.process.kill()
-        eventually(lambda: not second.is_running() or second.status() == psutil.STATUS_ZOMBIE)
+        eventually(lambda: not any(own.is_running() and own.status() != psutil.STATUS_ZOMBIE for own in helpers))
 
 
 def test_a_half_copied_bundle_never_replaces_a_good_one(orca, store, add_version, tmp_path):

@@ -50,7 +50,7 @@ class Spectrum(Stage):
         blocks = []
         for first in range(0, self.filters.shape[1], _BANDS_OF_A_BLOCK):
             bands = slice(first, first + _BANDS_OF_A_BLOCK)
-            weighed = self.filters[:, bands].any(axis=1)
+            weighed = self.filters[:, bands].max(axis=1) > 0
             lines = slice(weighed.argmax(), len(weighed) - weighed[::-1].argmax())
             blocks.append((lines, bands, self.filters[lines, bands].copy()))
         return blocks
