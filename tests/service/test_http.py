@@ -233,7 +233,7 @@ def test_short_clips_at_once_are_scored_by_further_processes_with_the_same_answe
         eventually(lambda: len(helpers_after_a_crowd()) == 2)
         helpers = helpers_after_a_crowd()
         eventually(waits_for_a_helper)
-        eventually(lambda: len(helpers_after_a_crowd()) == 2)
+        eventually(lambda: set(helpers_after_a_crowd()) - set(helpers))
         helpers = helpers_after_a_crowd()
         assert refusal(ask(b"text")) == (415, "unsupported_format")
         assert all(answer == expected for answer in answers)

@@ -7,8 +7,8 @@ import io
 import multiprocessing
 import signal
 import threading
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import lru_cache, partial
 from multiprocessing.connection import Connection
 from queue import Empty, LifoQueue
@@ -45,33 +45,47 @@ class Processes:
             min(limits.channels, _SHORT.channels),
             min(limits.sample_rate, _SHORT.sample_rate),
         )
-        self._unstarted = threading.Semaphore(min(count, _MOST_PROCESSES))
+        self._most = min(count, _MOST_PROCESSES)
         self._idle = LifoQueue[Connection]()
-        self._scoring_here = threading.Lock()
+        self._counting = threading.Lock()
+        self._started = 0
+        self._clips = 0
+        """The short ones that are being scored."""
 
     def predict(self, question: Question, file: BinaryIO, here: Callable[[], Result]) -> Result:
         """What no other process takes or can answer is left to `here`, and so is every refusal."""
         if file.seek(0, io.SEEK_END) > _SHORT_BYTES:
             return here()
-        with suppress(Empty):
-            return self._ask(self._idle.get_nowait(), question, file) or here()
-        if self._scoring_here.acquire(blocking=False):
-            try:
-                return here()
-            finally:
-                self._scoring_here.release()
-        if self._unstarted.acquire(blocking=False):
-            threading.Thread(target=self._start, daemon=True).start()
-        return here()
+        with self._counted():
+            return self._ask(question, file) or here()
 
-    def _ask(self, pipe: Connection, question: Question, file: BinaryIO) -> Result | None:
+    @contextmanager
+    def _counted(self) -> Iterator[None]:
+        """Starts a process if there are fewer than clips."""
+        with self._counting:
+            self._clips += 1
+            if self._clips > 1 and self._started < min(self._clips, self._most):
+                self._started += 1
+                threading.Thread(target=self._start, daemon=True).start()
+        try:
+            yield
+        finally:
+            with self._counting:
+                self._clips -= 1
+
+    def _ask(self, question: Question, file: BinaryIO) -> Result | None:
+        try:
+            pipe = self._idle.get_nowait()
+        except Empty:
+            return None
         file.seek(0)
         content = file.read()
         try:
             pipe.send((question, content))
             result: Result | None = pipe.recv()
         except (EOFError, OSError):  # it has died, and another may take its place
-            self._unstarted.release()
+            with self._counting:
+                self._started -= 1
             return None
         self._idle.put(pipe)
         return result
@@ -79,7 +93,7 @@ class Processes:
     def _start(self) -> None:
         context = multiprocessing.get_context("spawn")
         pipe, far_end = context.Pipe()
-        with suppress(EOFError, OSError):  # the service then goes on without it
+        with suppress(EOFError, OSError):  # one that cannot start is not tried again
             with far_end:
                 context.Process(target=_answer, args=(far_end, self._store, self._limits), daemon=True).start()
             pipe.recv()
