@@ -1,5 +1,6 @@
 """The `earbone` command. Its work is imported late, so that `--help` is quick."""
 
+import gc
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -128,6 +129,7 @@ def report(
     """Write a season's report: effort, presence by day and by hour, encounters, and what the review found."""
     from earbone_service.report.run import write_report
 
+    gc.disable()  # a season is a million small tuples and no cycles, which the collector would only walk again and again
     write_report(folders, out, timezone or [], position or [], models)
 
 

@@ -5,11 +5,21 @@ The events' times may count from anywhere, such as a file's start or the Unix ep
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 from earbone.result import Event
 
-AnyEvent = TypeVar("AnyEvent", bound=Event)
+
+class BareEvent(NamedTuple):
+    """All that a bout needs of an event. A season has a million, and these are far quicker to make."""
+
+    start_s: float
+    end_s: float
+    score: float
+    label: str
+
+
+AnyEvent = TypeVar("AnyEvent", bound=Event | BareEvent)
 
 
 @dataclass

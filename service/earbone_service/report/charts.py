@@ -1,6 +1,7 @@
 """A season's charts, as one image."""
 
 import io
+from typing import Literal
 
 import matplotlib as mpl
 import numpy as np
@@ -46,7 +47,7 @@ def season_chart(season: Season) -> bytes:
     return image.getvalue()
 
 
-def _stacked(axes: Axes, periods: Periods, edges: range, orientation: str) -> float:
+def _stacked(axes: Axes, periods: Periods, edges: range, orientation: Literal["vertical", "horizontal"]) -> float:
     """Confirmed, with unreviewed on top of it. Returns the highest."""
     shares = np.full((2, len(edges)), np.nan)
     listed = periods.keys >= edges.start
@@ -55,7 +56,9 @@ def _stacked(axes: Axes, periods: Periods, edges: range, orientation: str) -> fl
     highest = max(1.0, 1.05 * np.nanmax(shares.sum(axis=0)))
     layers = {_NOT_MONITORED: highest * np.isnan(shares[0]), _UNREVIEWED: shares.sum(axis=0), _CONFIRMED: shares[0]}
     for colour, tops in layers.items():
-        axes.stairs(np.nan_to_num(tops), np.r_[edges, edges.stop], orientation=orientation, fill=True, color=colour)  # type: ignore[arg-type]
+        steps = np.nan_to_num(tops), np.r_[edges, edges.stop]
+        # `Axes.stairs` would also work out the limits, which is slow.
+        axes.add_artist(patches.StepPatch(*steps, orientation=orientation, color=colour, linewidth=0))
     return float(highest)
 
 

@@ -5,11 +5,13 @@ speaks only for its own events.
 """
 
 from collections import Counter
+from collections.abc import Iterable
 from itertools import pairwise
 from typing import NamedTuple
 
-from earbone_service.report.season import Season
+from earbone_service.results.scan_result import ScanResult
 from earbone_service.results.shares import wilson_interval
+from earbone_service.results.verdicts import Call
 
 _BANDS = 4
 
@@ -53,12 +55,12 @@ class Precision(NamedTuple):
         return low / max(1, self.whole.events), high / max(1, self.whole.events)
 
 
-def precision_of(season: Season) -> Precision:
-    result = season.site.result
-    threshold = result.target.class_thresholds[season.label]
+def precision_of(result: ScanResult, label: str, calls: Iterable[tuple[int, Call]]) -> Precision:
+    """The calls are numbered as `Verdicts.calls` gives them."""
+    threshold = result.target.class_thresholds[label]
     width = (1 - threshold) / _BANDS
     counts = [Counter[str]() for _ in range(_BANDS)]
-    for number, call in season.calls:
+    for number, call in calls:
         if call.is_flagged:
             band = int((result.survey.events[number].score - threshold) / (width or 1))
             counts[min(band, _BANDS - 1)][call.standing] += 1

@@ -16,7 +16,6 @@ from earbone.scans.acoustics import LOWEST_LEVEL_HZ
 from earbone_service.formats.names import printable
 from earbone_service.report.charts import season_chart
 from earbone_service.report.local_time import Position
-from earbone_service.report.precision import precision_of
 from earbone_service.report.season import Season, Site
 from earbone_service.report.tables import TABLES, Row
 from earbone_service.results.scan_result import ScanResult
@@ -117,7 +116,7 @@ def _page(seasons: Sequence[Season], rows: Sequence[dict[str, list[Row]]], table
             "season": season,
             "summary": own["sites"][0],
             "encounters": own["encounters"],
-            "precision": precision_of(season),
+            "precision": season.precision,
             "left_out": list(_left_out(season.site.result)),
             "chart": base64.b64encode(season_chart(season)).decode(),
         }

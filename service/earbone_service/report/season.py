@@ -4,6 +4,7 @@ A period is monitored if any of it was analysed. It is positive if a call overla
 has the best standing among those calls.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import tzinfo
 from functools import cached_property
@@ -13,6 +14,7 @@ from numpy.typing import NDArray
 
 from earbone.parts import Doubles
 from earbone_service.report.local_time import Position, offsets_minutes
+from earbone_service.report.precision import precision_of
 from earbone_service.results.bouts import SurveyBout, bouts_of
 from earbone_service.results.scan_result import ScanResult
 from earbone_service.results.verdicts import Call, Standing
@@ -68,10 +70,8 @@ class Season:
         self.calls = [(number, call) for number, call in site.calls if call.label == label]
         minutes = self.effort.minutes
         self.local_minutes = minutes + site.offsets
-        self._ranks = np.zeros(len(minutes), np.int64)
-        for _, call in self.calls:
-            touched = self._ranks[minutes.searchsorted(call.start // 60) : minutes.searchsorted(call.end / 60)]
-            np.maximum(touched, RANKS[call.standing], out=touched)
+        self._ranks = _ranks_of(minutes, [call for _, call in self.calls])
+        self.precision = precision_of(site.result, label, self.calls)
 
         self.minutes = self._periods(minutes)
         self.hours = self._periods(minutes - self.local_minutes % 60)  # by their start, as one can come twice
@@ -100,3 +100,15 @@ class Season:
             ranks=ranks,
             levels_db=levels / np.where(measured_s > 0, measured_s, np.nan),
         )
+
+
+def _ranks_of(minutes: Integers, calls: Sequence[Call]) -> Integers:
+    """For each of these minutes, the best standing among the calls that overlap it."""
+    ranks = np.zeros(len(minutes), np.int64)
+    for standing, rank in RANKS.items():
+        own = [call for call in calls if call.standing == standing]
+        firsts = minutes.searchsorted(np.sort([call.start for call in own]) // 60)
+        ends = minutes.searchsorted(np.sort([call.end for call in own]) / 60)
+        changes = np.bincount(firsts, minlength=len(minutes) + 1) - np.bincount(ends, minlength=len(minutes) + 1)
+        ranks[changes.cumsum()[:-1] > 0] = rank
+    return ranks

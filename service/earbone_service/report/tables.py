@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator
 from datetime import datetime
 
 from earbone_service.report.local_time import date_of, sunrise_and_sunset
-from earbone_service.report.precision import precision_of
 from earbone_service.report.season import RANKS, Periods, Season
 from earbone_service.timeline.clock import iso
 
@@ -18,7 +17,7 @@ _LONGEST_LISTED_DAYS = 20 * 366
 def summary(season: Season) -> Iterator[Row]:
     site = season.site
     manifest = site.result.manifest
-    precision = precision_of(season)
+    precision = season.precision
     events = precision.whole
     row: Row = {
         "first_day": date_of(season.days.keys.item(0)),

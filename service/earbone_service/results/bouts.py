@@ -4,8 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from earbone.detection.bouts import Bout, BoutGrouper
-from earbone.result import Event
+from earbone.detection.bouts import BareEvent, Bout, BoutGrouper
 from earbone_service.results.scan_result import ScanResult
 from earbone_service.results.verdicts import Call, Standing
 
@@ -14,7 +13,7 @@ class SurveyBout(NamedTuple):
     line: int
     first: int
     """Its first call's number."""
-    bout: Bout[Event]
+    bout: Bout[BareEvent]
     """On its line."""
     standings: Counter[Standing]
 
@@ -25,12 +24,14 @@ def bouts_of(result: ScanResult, calls: Iterable[tuple[int, Call]]) -> Iterator[
     for number, call in calls:
         by_line[call.line].append((number, call))
     for line in sorted(by_line):
-        grouper = BoutGrouper[Event](result.bout_gap_s(line))
-        bouts: dict[int, SurveyBout] = {}
+        grouper = BoutGrouper[BareEvent](result.bout_gap_s(line))
+        bouts: list[SurveyBout] = []
+        latest = {}
         for number, call in sorted(by_line[line], key=lambda pair: pair[1].start):
             score = result.survey.events[number].score if call.is_flagged else 0
-            bout = grouper.add(Event(start_s=call.start, end_s=call.end, score=score, channel=0, label=call.label))
-            if id(bout) not in bouts:
-                bouts[id(bout)] = SurveyBout(line, number, bout, Counter())
-            bouts[id(bout)].standings[call.standing] += 1
-        yield from bouts.values()
+            bout = grouper.add(BareEvent(call.start, call.end, score, call.label))
+            if bout.events == 1:
+                bouts.append(SurveyBout(line, number, bout, Counter()))
+                latest[call.label] = bouts[-1].standings
+            latest[call.label][call.standing] += 1
+        yield from bouts

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic_core import from_json
 
 from earbone.parts import Floats
 from earbone_service.storage.files import replacing
@@ -105,12 +106,12 @@ class Survey:
             with np.load(path) as stored:
                 if stored["key"] != key:
                     return None
-                files, lines, events, timed = json.loads(stored["text"].tobytes())
+                files, lines, events, timed = from_json(stored["text"].tobytes())
                 arrays = (stored[f"arr_{number}"] for number in range(len(Effort._fields) * len(timed)))
                 return cls(
                     files={row[0]: SurveyFile(*row) for row in files},
                     lines=[SurveyLine(*row) for row in lines],
-                    events=[SurveyEvent(*row) for row in events],
+                    events=list(map(SurveyEvent._make, events)),
                     effort={line: Effort(*(next(arrays) for _ in Effort._fields)) for line in timed},
                 )
         except (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile):

@@ -115,7 +115,7 @@ def _parts(counted: Counted, target: EventTarget) -> Iterator[_Part]:
     track = counted.track
     origin = counted.piece.origin
     sounds = counted.joined.sounds
-    seconds = np.ascontiguousarray(sounds["second"])
+    seconds = sounds["second"].astype(np.float64)  # as the times are, or each search would convert them all
     for event in find_events(track, target):
         inside = track.overlapping(event.start_s, event.end_s)
         best = inside.start + np.nanargmax(track.scores[inside, target.positives.index(event.label)])
