@@ -14,6 +14,8 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from pathlib import Path
 
+import httpx
+
 from common import command, write_recording
 from earbone.scans.database import read_scan, write_scan
 from earbone_service.results.export import write_tables
@@ -84,6 +86,19 @@ def year(scratch: Path) -> None:
         subprocess.run(["cp", "-al", site, scratch / f"site{number}"], check=True)
     options = ["--out", scratch / "report.html", "--position=48.5,-123", "--timezone=America/Vancouver"]
     timed("The report of five such years", "earbone", "report", *scratch.glob("site?"), *options)
+    review(site)
+
+
+def review(site: Path) -> None:
+    started = time.perf_counter()
+    with subprocess.Popen([command("earbone"), "review", site], stdout=subprocess.PIPE, text=True) as process:
+        url, token = process.stdout.readline().split()[1].split("#")
+        with httpx.Client(headers={"Authorization": f"Bearer {token}"}, timeout=120, trust_env=False) as client:
+            client.get(f"{url}api/queue?order=score").raise_for_status()
+            print(f"| Opening one such year for review | {time.perf_counter() - started:.1f} |")
+            seconds = client.get(f"{url}api/queue?order=hours").elapsed.total_seconds()
+            print(f"| Its next events, to settle each hour | {seconds:.1f} |")
+        process.kill()
 
 
 if __name__ == "__main__":
