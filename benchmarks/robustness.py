@@ -1,4 +1,4 @@
-"""How the shipped orca bundle takes another level and lossy codecs. It needs the ffmpeg program.
+"""How the shipped orca bundle takes another level, another sample rate and lossy codecs. It needs the ffmpeg program.
 
 python benchmarks/robustness.py DATA_DIR
 """
@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import soundfile
+import soxr
 
 import earbone
 
@@ -27,6 +28,12 @@ def quieter(path: Path) -> float:
     return ORCA.predict(samples * 0.0371, rate).score
 
 
+def at_48_khz(path: Path) -> float:
+    """By the short filter, where the clip's own rate takes soxr."""
+    samples, rate = soundfile.read(path, dtype="float32")
+    return ORCA.predict(soxr.resample(samples, rate, 48_000), 48_000).score
+
+
 def through(path: Path, suffix: str) -> float:
     with tempfile.TemporaryDirectory() as folder:
         encoded = Path(folder, f"clip.{suffix}")
@@ -38,7 +45,7 @@ if __name__ == "__main__":
     data = Path(sys.argv[1])
     devel = files_of(data / "orca", "devel")
     usual, threshold = np.array([ORCA.predict(path).score for path in devel]), ORCA.manifest.model.target.threshold
-    changes = {"29 dB quieter": [quieter(path) for path in devel]}
+    changes = {"29 dB quieter": [quieter(path) for path in devel], "48 kHz": [at_48_khz(path) for path in devel]}
     changes |= {suffix: [through(path, suffix) for path in devel] for suffix in ("mp3", "m4a", "opus")}
     for name, scores in changes.items():
         moved, flips = np.abs(scores - usual), np.sum((np.array(scores) >= threshold) != (usual >= threshold))

@@ -18,7 +18,7 @@ from node import Node
 from support import FIRST_ORCA, ROOT, eventually, example, executable, noise, reviewing, run, table, window_scores
 
 RELEASES = ROOT / "tests" / "released"
-SHIPPED = [FIRST_ORCA, "20270105-83b3fdf1"]
+SHIPPED = [FIRST_ORCA, "20270105-196f684d"]
 
 in_every_release = pytest.mark.parametrize("release", sorted(RELEASES.iterdir()), ids=lambda path: path.name)
 from_0_2 = pytest.mark.parametrize("release", [RELEASES / "0.2.0"], ids=["0.2.0"])
