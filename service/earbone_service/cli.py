@@ -129,7 +129,7 @@ def report(
     """Write a season's report: effort, presence by day and by hour, encounters, and what the review found."""
     from earbone_service.report.run import write_report
 
-    gc.disable()  # a season is a million small tuples and no cycles, which the collector would only walk again and again
+    gc.disable()  # a season is a million small tuples and no cycles, which the collector would walk over and over
     write_report(folders, out, timezone or [], position or [], models)
 
 

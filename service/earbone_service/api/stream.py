@@ -26,7 +26,8 @@ router = APIRouter()
 
 _REFUSED, _TRY_LATER = 1008, 1013
 _LEAST_PACE = 0.03  # of real time
-_PIECE_BYTES = 2**17
+_PIECE_BYTES = 2**20
+_PIECE_S = 15
 
 
 class StreamQuery(BaseModel):
@@ -70,9 +71,9 @@ async def _serve(socket: WebSocket, service: Service, task: str) -> None:
     settings = service.settings
 
     patience_s = settings.upload_timeout_s
-    least_bytes = (
-        _LEAST_PACE * patience_s * query.sample_rate * query.channels * (2 if query.encoding == "s16le" else 4)
-    )
+    bytes_per_s = query.sample_rate * query.channels * (2 if query.encoding == "s16le" else 4)
+    least_bytes = _LEAST_PACE * patience_s * bytes_per_s
+    piece_bytes = min(_PIECE_BYTES, _PIECE_S * bytes_per_s)
 
     async def receive(left_s: float) -> bytes | None:
         try:
@@ -100,7 +101,7 @@ async def _serve(socket: WebSocket, service: Service, task: str) -> None:
             if size >= least_bytes:
                 size = 0
                 waited_s = 0
-            yield from (chunk[start : start + _PIECE_BYTES] for start in range(0, len(chunk), _PIECE_BYTES))
+            yield from (chunk[start : start + piece_bytes] for start in range(0, len(chunk), piece_bytes))
 
     async def send_in_time(text: str) -> None:
         async with asyncio.timeout(patience_s):  # its client has stopped reading

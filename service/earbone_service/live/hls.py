@@ -76,8 +76,12 @@ class HlsStream:
         loaded = poller.latest
         while True:
             try:
-                if loaded and (found := self._unheard(loaded)):
+                found = self._unheard(loaded) if loaded else None
+                if found:
+                    _forget_before(*found)
                     return found
+                if loaded and loaded.playlist.segments:
+                    _forget_before(loaded.playlist.segments[-1], loaded)
                 if loaded and loaded.playlist.has_ended and not poller.is_orcasound:
                     return None
                 if loaded and (loaded.playlist.has_ended or not loaded.has_changed):
@@ -169,6 +173,12 @@ class HlsStream:
             return bool(self._content(segments[-1].resource, loaded))
         except FetchError:
             return False
+
+
+def _forget_before(segment: Segment, loaded: Loaded) -> None:
+    """A whole day's list takes megabytes."""
+    segments = loaded.playlist.segments
+    del segments[: max(0, segment.number - segments[0].number - 1)]
 
 
 def _path(resource: Resource | None) -> tuple[str, range | None] | None:

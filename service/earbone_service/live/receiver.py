@@ -12,7 +12,6 @@ from earbone.audio.blocks import Block
 from earbone.errors import EarboneError
 from earbone_service.live.connection import Connection, Mark, Position, Source
 
-_MOST_QUEUED = 256
 _LONGEST_PAUSE_S = 15
 _CLOCK_MINUTES = 5
 
@@ -73,9 +72,9 @@ class StreamClock:
 
 
 class Receiver:
-    def __init__(self, source: Source, stopping: threading.Event) -> None:
+    def __init__(self, source: Source, stopping: threading.Event, most_queued: int = 256) -> None:
         self._source = source
-        self._queue: queue.Queue[Arrival | Break] = queue.Queue(_MOST_QUEUED)
+        self._queue: queue.Queue[Arrival | Break] = queue.Queue(most_queued)
         self._stopping = stopping
         self._is_closed = False
         self.connection = Connection()

@@ -1,11 +1,14 @@
 """Follows a source through its breaks. Each unbroken stretch is scored by itself, so nothing is joined across a gap."""
 
 import math
+import threading
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
+from contextlib import closing, contextmanager
 
 from earbone.audio.blocks import Block, joined
+from earbone.parallel import usable_cores
 from earbone.predictor import Predictor
 from earbone.scoring.windows import ScoredWindows
 from earbone_service.live import reports
@@ -18,6 +21,20 @@ _TICK_S = 0.25
 _GATHER_S = 0.02  # the decoder gives a segment's blocks one by one
 _LONGEST_HOLD_S = 150  # of a stretch whose source is out of reach, and may go on with nothing lost
 _LEAST_GAP_S = 0.1
+
+_turns = threading.Semaphore(usable_cores() + 1)
+_next_in_line = threading.Lock()
+
+
+@contextmanager
+def _turn() -> Iterator[None]:
+    """More sites at once would be no quicker, and each takes memory. One that is catching up cannot push in."""
+    with _next_in_line:
+        _turns.acquire()
+    try:
+        yield
+    finally:
+        _turns.release()
 
 
 class Follower(ABC):
@@ -96,12 +113,16 @@ class Follower(ABC):
     def _follow_stretch(self, receiver: Receiver, first: Arrival) -> None:
         clock = self._clock_for(first)
         self.on_stretch(clock)
+        with closing(self._blocks(receiver, first, clock)) as blocks:  # so that a failure gives its turn back
+            self._score(blocks, clock, is_timed=bool(first.connection.marks))
+        self._heard_until = clock.at(clock.received_s)
+
+    def _score(self, blocks: Iterator[Block], clock: StreamClock, *, is_timed: bool) -> None:
         sound_until_s = 0.0
-        blocks = self._blocks(receiver, first, clock)
         for message in follow(self.predictor, blocks, tap=lambda scored: self.on_scored(scored, clock)):
             if isinstance(message, Window):
                 if message.start_s == 0 and self._heard_until is not None:
-                    self._report_gap(self._heard_until, clock.at(0), is_timed=bool(first.connection.marks))
+                    self._report_gap(self._heard_until, clock.at(0), is_timed=is_timed)
                 if message.score is not None:
                     sound_until_s = message.end_s
                     if not self._is_overdue():
@@ -109,35 +130,45 @@ class Follower(ABC):
                 elif message.end_s - sound_until_s >= self._dead_after_s:
                     self._set_dead(clock.at(sound_until_s), "the audio is digital silence")
             self.on_message(message, clock)
-        self._heard_until = clock.at(clock.received_s)
 
-    def _blocks(self, receiver: Receiver, item: Arrival | Break | None, clock: StreamClock) -> Iterator[Block]:
-        """Audio that is already waiting is joined, since a long run of windows costs far less than each alone."""
-        waiting: list[Block] = []
-        waiting_from_s = 0.0
+    def _blocks(
+        self, receiver: Receiver, item: Arrival | Break | None, clock: StreamClock
+    ) -> Generator[Block, None, None]:
         while not isinstance(item, Break):
             if item:
-                from_s = clock.received_s
-                self.last_arrival = time.time()
-                clock.receive(item)
-                self.on_audio(from_s, item.block)
-                if item.block.is_gap:
-                    self._report_gap(clock.at(from_s), clock.at(clock.received_s), is_timed=False)
-                waiting.append(item.block)
-            if waiting and (item is None or clock.received_s - waiting_from_s >= _MOST_JOINED_S):
-                yield from joined(waiting)
-                waiting = []
-                waiting_from_s = clock.received_s
-            elif item is None:
-                is_held = receiver.connection.is_retrying and not self._is_overdue(_LONGEST_HOLD_S)
-                if self._is_overdue() and not is_held and not receiver.has_more():
-                    self._break = Break("no audio has come")
-                    return
+                with _turn():
+                    blocks, item = self._gather(receiver, item, clock)
+                    # A long run of windows costs far less than each alone. But the scorer's steps hold on to
+                    # their latest block, so that one is left small.
+                    yield from joined(blocks[:-1])
+                    yield blocks[-1]
+                    blocks.clear()
+                continue
+            is_held = receiver.connection.is_retrying and not self._is_overdue(_LONGEST_HOLD_S)
+            if self._is_overdue() and not is_held and not receiver.has_more():
+                self._break = Break("no audio has come")
+                return
+            item = receiver.next(_TICK_S)
+            if item is None:
                 self._wait(receiver)
-            is_segmented = bool(receiver.connection.marks)
-            item = receiver.next((_GATHER_S if is_segmented else 0) if waiting else _TICK_S)
-        yield from joined(waiting)
         self._break = item
+
+    def _gather(
+        self, receiver: Receiver, item: Arrival | Break | None, clock: StreamClock
+    ) -> tuple[list[Block], Arrival | Break | None]:
+        """The audio that is already waiting, and what came after it."""
+        blocks = []
+        until_s = clock.received_s + _MOST_JOINED_S
+        while isinstance(item, Arrival) and clock.received_s < until_s:
+            from_s = clock.received_s
+            self.last_arrival = time.time()
+            clock.receive(item)
+            self.on_audio(from_s, item.block)
+            if item.block.is_gap:
+                self._report_gap(clock.at(from_s), clock.at(clock.received_s), is_timed=False)
+            blocks.append(item.block)
+            item = receiver.next(_GATHER_S if receiver.connection.marks else 0)
+        return blocks, item
 
     def _report_gap(self, start: float, end: float, *, is_timed: bool) -> None:
         """A source that keeps time can show that nothing was lost."""

@@ -13,6 +13,7 @@ import uvicorn
 
 from earbone.bundle.store import Store
 from earbone.errors import EarboneError, ParameterError
+from earbone.malloc import keep_freed_memory
 from earbone.predictor import Predictor
 from earbone.progress import say
 from earbone.scans.database import ScanDatabase, write_scan
@@ -28,6 +29,7 @@ from earbone_service.watch.outbox import Outbox
 from earbone_service.watch.site import Site
 
 _RETRY_S = 10
+_QUEUED_BLOCKS = 32  # few, so that audio which waits for its turn is not yet decoded
 _TABLES_SHARE = 0.02  # of a core
 _LAST_ALERTS_S = 3
 
@@ -40,6 +42,7 @@ def watch_sites(path: Path, host: str | None, models: Path) -> None:
     access = Access(config.key or settings.api_key, host, settings.allowed_origins)
     if access.key is None and not is_loopback(host):
         raise ParameterError("invalid_setting", f"A dashboard on {host} needs a key. Set `key`, or EARBONE_API_KEY.")
+    keep_freed_memory(blocks_under=2**18, in_all=2**20)  # or each thread's pool stays as large as it ever was
     store = Store(models)
     stopping = threading.Event()
     with ExitStack() as stack:
@@ -103,7 +106,8 @@ def _follow(site: Site, stopping: threading.Event) -> None:
                 site.on_wait()
                 stopping.wait(1)
                 continue
-            with Receiver(WebSource(httpx.URL(site.config.source), site.state.position), stopping) as receiver:
+            source = WebSource(httpx.URL(site.config.source), site.state.position)
+            with Receiver(source, stopping, _QUEUED_BLOCKS) as receiver:
                 site.run(receiver)
             if not stopping.is_set():
                 say(f"{site.name}: its source has ended.")

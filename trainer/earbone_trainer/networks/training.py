@@ -1,8 +1,6 @@
 """The training loop that every network shares."""
 
-import ctypes
 import math
-import platform
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
@@ -14,6 +12,7 @@ from torch.nn import functional
 from earbone.backends import Linear
 from earbone.bundle.manifest import Pretrained
 from earbone.errors import EarboneError
+from earbone.malloc import keep_freed_memory
 from earbone.progress import progress
 from earbone.target import MultiClass, Target, Value
 from earbone_trainer.errors import RecipeError
@@ -24,7 +23,6 @@ from earbone_trainer.run_progress import set_share_done
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 _WARM_UP = 0.1
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 def mixed_precision() -> torch.autocast:
@@ -82,7 +80,7 @@ def optimise(
     modules: Iterable[nn.Module], next_loss: Callable[[], Tensor], schedule: Schedule, steps: int, title: str
 ) -> None:
     """Train on the loss of each step, and leave the modules on the CPU in evaluation mode."""
-    _keep_freed_memory()
+    keep_freed_memory(blocks_under=2**25, in_all=2**29)  # fetching each step's tensors anew takes a fifth of the time
     whole = nn.ModuleList(modules).to(DEVICE).train()
     rate = schedule.learning_rate
     decay = schedule.weight_decay
@@ -101,13 +99,6 @@ def optimise(
         optimiser.step()
         set_share_done((step + 1) / steps)
     whole.cpu().eval()
-
-
-def _keep_freed_memory() -> None:
-    """glibc would give each step's tensors back to the system, and fetching them again takes a fifth of the time."""
-    if platform.libc_ver()[0] == "glibc":
-        for setting, size in ((_M_TRIM_THRESHOLD, 2**29), (_M_MMAP_THRESHOLD, 2**25)):
-            ctypes.CDLL(None).mallopt(setting, size)
 
 
 def rate_factor(schedule: Schedule, step: int, steps: int) -> float:
