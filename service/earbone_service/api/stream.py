@@ -26,7 +26,7 @@ router = APIRouter()
 
 _REFUSED, _TRY_LATER = 1008, 1013
 _LEAST_PACE = 0.03  # of real time
-_PIECE_BYTES = 2**20
+_PIECE_BYTES = 2**19
 _PIECE_S = 15
 
 
