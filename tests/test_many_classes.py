@@ -189,12 +189,13 @@ def test_scan_review_and_adapt_treat_each_class_by_itself(models, recording, exp
     assert [e for e in adapted.events if e.label != "engine"] == [e for e in expected.events if e.label != "engine"]
 
 
-def test_evaluate_gives_each_classs_figures(models, recording, tmp_path):
+def test_evaluate_gives_each_classs_figures(models, recording, expected, tmp_path):
     marks = [f"{start_s}\t{start_s + (4 if label == 'engine' else 1.2)}\t{label}\n" for start_s, label in PLANTED]
     (labels := tmp_path / NAME.replace(".wav", ".txt")).write_text("".join(marks))
     options = ["--data", labels, "--audio", recording.parent, "--models", models, "--report", tmp_path / "a.html"]
+    options += ["--version", expected.version]  # another test adapts it
     figures = json.loads(run("earbone-train", "evaluate", "events", *options, "--json").stdout)
     assert figures["recordings"]["calls_found"] == figures["recordings"]["calls"] == len(PLANTED)
-    assert set(figures["classes"]) == set(EVENT_MAKERS)
-    assert all(found["auc"]["value"] > 0.9 for found in figures["classes"].values())
+    recalls = {label: found["recall"]["value"] for label, found in figures["classes"].items()}
+    assert recalls == dict.fromkeys(EVENT_MAKERS, 1)
     assert "Fused: knocks" in (tmp_path / "a.html").read_text()

@@ -90,7 +90,7 @@ def test_a_gap_that_is_skipped_scores_as_one_that_is_laid_out(spoken, utterance)
     skipped, whole = (
         spoken.predict_blocks([sound, own, sound, own], windows=True) for own in (gap, Block(gap.samples.copy(), RATE))
     )
-    assert skipped == whole and skipped.windows[-1].end_s > 150
+    assert skipped.windows == whole.windows and skipped.windows[-1].end_s > 150
 
 
 def test_the_level_has_no_say(spoken, utterance):

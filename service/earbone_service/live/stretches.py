@@ -148,9 +148,8 @@ class Follower(ABC):
             if self._is_overdue() and not is_held and not receiver.has_more():
                 self._break = Break("no audio has come")
                 return
+            self._wait(receiver)
             item = receiver.next(_TICK_S)
-            if item is None:
-                self._wait(receiver)
         self._break = item
 
     def _gather(
