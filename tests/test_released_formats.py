@@ -111,7 +111,7 @@ open_database(pathlib.Path({str(path)!r}), "scan", [[], statements()])
     assert contents(path) == before
     with read_scan(stored / "scan") as scan:
         assert all(scan.get(file.path).classes == 1 for file in scan.files())
-    assert (before[0], contents(path)[0]) == (1, 2)
+    assert (before[0], contents(path)[0]) == (1, 3)
 
 
 def test_a_newer_format_is_refused_and_left_as_it_is(stored):

@@ -1,11 +1,14 @@
 """From an archive with planted calls, gaps, overlaps and verdicts to its tables and its report."""
 
+import io
 import struct
+from base64 import b64decode
 from datetime import datetime
 from pathlib import Path
 
 import numpy as np
 import pytest
+import soundfile
 from playwright.sync_api import expect
 
 from earbone.scans.database import read_scan
@@ -27,20 +30,49 @@ def cells(path, *columns):
     return [tuple(row[column] for column in columns) for row in table(path)]
 
 
+def consecutive_files(folder, whole, cuts_s):
+    for start_s, part in zip((0, *cuts_s), np.split(whole, [int(cut_s * RATE) for cut_s in cuts_s]), strict=True):
+        save(folder / f"20240501_0630{int(start_s):02}.wav", part)
+    return scan(folder)[0]
+
+
+def joined_scores(out, grid):
+    with read_scan(out) as database:
+        paths = [None, *(file.path for file in database.files()), None]
+        neighbours = zip(paths[1:-1], paths, paths[2:], strict=False)
+        return [database.with_joins(database.get(own[0]), *own, grid).windows["score"][:, 0] for own in neighbours]
+
+
 def test_consecutive_files_score_as_one_recording(tmp_path, orca):
     whole = sea(60, [19.3, 39.8])
-    for start_s in (0, 20, 40):
-        save(tmp_path / "site" / f"20240501_0630{start_s:02}.wav", whole[start_s * RATE :][: 20 * RATE])
-    out, _ = scan(tmp_path / "site")
+    out = consecutive_files(tmp_path / "site", whole, [20, 40])
     expected = orca.predict(save(tmp_path / "whole.wav", whole), windows=True)
     assert [float(row["end_s"]) > 20 for row in table(out / "events.csv")] == [True, True]
-    with read_scan(out) as database:
-        first, second, _ = (file.path for file in database.files())
-        joined = database.get(first).with_join(database.get_join(first, second), orca.manifest.model.embedder.grid)
-    np.testing.assert_allclose(joined.windows["score"][:, 0], window_scores(expected)[:20], atol=1e-5)
+    scores = joined_scores(out, orca.manifest.model.embedder.grid)
+    np.testing.assert_allclose(np.concatenate(scores), window_scores(expected), atol=1e-5)
     with reviewing(out) as client:
         item = client.get("/api/items/0").json()
     assert item["end_s"] == expected.events[0].end_s
+
+
+def test_a_file_that_starts_between_two_steps_hears_the_one_before(tmp_path, orca):
+    whole = sea(41, [19.8])
+    out = consecutive_files(tmp_path / "site", whole, [20.5, 40.5])
+    expected = orca.predict(save(tmp_path / "whole.wav", whole[RATE // 2 :]), windows=True)
+    _, middle, _ = joined_scores(out, orca.manifest.model.embedder.grid)
+    np.testing.assert_allclose(middle[:19], window_scores(expected)[20:], atol=1e-5)
+    with read_scan(out) as database:
+        assert len(database.joined()) == 2
+
+
+def test_a_label_at_the_start_of_a_file_keeps_the_audio_before_it(tmp_path, orca):
+    out = consecutive_files(tmp_path / "site", sea(40, [23]), [20])
+    with reviewing(out) as client:
+        item = client.get("/api/items/0").json()
+    assert item["excerpt_start_s"] == item["start_s"] - 3 < 0
+    assert orca.predict(*soundfile.read(io.BytesIO(b64decode(item["flac"])))).score == pytest.approx(
+        item["score"], abs=0.005
+    )
 
 
 def test_shared_time_counts_once_and_other_audio_is_another_site(tmp_path):

@@ -14,8 +14,9 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from earbone.errors import EarboneError
+from earbone.grid import Grid
 from earbone.result import AudioSummary, Notice
-from earbone.scans.file_scores import SOUND_TYPE, FileScores, Join, window_type
+from earbone.scans.file_scores import SOUND_TYPE, FileScores, Join, Rescored, window_type
 from earbone.sqlite import locked, open_database
 
 SCAN_FILE = "scan.sqlite"
@@ -42,9 +43,23 @@ _MIGRATIONS = [
         "CREATE INDEX joins_by_next ON joins (next)",
         "INSERT INTO settings SELECT 'clock_options_lost', 'true' WHERE EXISTS (SELECT 1 FROM files)",
     ],
+    [
+        """CREATE TABLE openings (
+            path BLOB PRIMARY KEY, previous BLOB NOT NULL, notices TEXT NOT NULL, audio TEXT,
+            windows BLOB NOT NULL, peaks BLOB NOT NULL, embeddings BLOB NOT NULL, classes INTEGER NOT NULL,
+            levels BLOB NOT NULL, sounds BLOB NOT NULL
+        )""",
+        "CREATE INDEX openings_by_previous ON openings (previous)",
+    ],
 ]
 _SCORE_COLUMNS = "notices, audio, windows, peaks, embeddings, classes, levels, sounds"
-_PATH_COLUMNS = (("files", "path"), ("headers", "path"), ("absent", "path"), ("joins", "path"), ("joins", "next"))
+_OPENING = f"SELECT 0, {_SCORE_COLUMNS} FROM openings WHERE path = ? AND previous = ? AND audio IS NOT NULL"
+_ENDING = f"SELECT first_window, {_SCORE_COLUMNS} FROM joins WHERE path = ? AND next = ? AND audio IS NOT NULL"
+_PATH_COLUMNS = [
+    *((table, "path") for table in ("files", "headers", "absent", "joins", "openings")),
+    ("joins", "next"),
+    ("openings", "previous"),
+]
 _COMMIT_EVERY_S = 1.0
 _NOTICES = TypeAdapter(list[Notice])
 
@@ -99,6 +114,7 @@ class ScanDatabase:
         self._database.execute(statement, (key, stamp, scores.status, *_cells(scores)))
         self._database.execute("DELETE FROM headers WHERE path = ?", (key,))
         self._database.execute("DELETE FROM joins WHERE path = ?1 OR next = ?1", (key,))
+        self._database.execute("DELETE FROM openings WHERE path = ?1 OR previous = ?1", (key,))
 
     def put_header(self, path: str, header: str) -> None:
         self._database.execute("INSERT OR REPLACE INTO headers VALUES (?, ?)", (os.fsencode(path), header))
@@ -111,18 +127,33 @@ class ScanDatabase:
         self._database.executemany("INSERT INTO absent VALUES (?)", [(os.fsencode(path),) for path in paths])
 
     def joined(self) -> dict[str, str]:
-        """Each file that has been scored on into a next one, and that one."""
-        rows = self._database.execute("SELECT path, next FROM joins WHERE audio IS NOT NULL").fetchall()
+        """Each file whose join with a next one has been scored on both sides, and that one."""
+        query = """SELECT joins.path, next FROM joins JOIN openings ON openings.path = next AND previous = joins.path
+            WHERE joins.audio IS NOT NULL"""
+        rows = self._database.execute(query).fetchall()
         return {os.fsdecode(path): os.fsdecode(following) for path, following in rows}
 
-    def get_join(self, path: str, following: str) -> Join | None:
-        query = f"SELECT first_window, {_SCORE_COLUMNS} FROM joins WHERE path = ? AND next = ?"
-        rows = self._database.execute(query, (os.fsencode(path), os.fsencode(following))).fetchall()
-        return next((Join(first_window, _scores(*cells)) for first_window, *cells in rows), None)
+    def with_joins(
+        self, alone: FileScores, path: str, preceding: str | None, following: str | None, grid: Grid
+    ) -> FileScores:
+        """A file's scores as they are when its neighbours are heard too."""
+        scores = alone
+        if preceding and (opening := self._rescored(_OPENING, path, preceding)):
+            scores = scores.with_windows(opening, grid)
+        if following and (ending := self._rescored(_ENDING, path, following)):
+            scores = scores.with_ending(ending, grid)
+        return scores
+
+    def _rescored(self, query: str, path: str, neighbour: str) -> Rescored | None:
+        rows = self._database.execute(query, (os.fsencode(path), os.fsencode(neighbour))).fetchall()
+        return next((Rescored(first_window, _scores(*cells)) for first_window, *cells in rows), None)
 
     def put_join(self, path: str, following: str, join: Join) -> None:
-        row = (os.fsencode(path), os.fsencode(following), join.first_window, *_cells(join.scores))
-        self._database.execute(f"INSERT OR REPLACE INTO joins VALUES (?{', ?' * 10})", row)
+        earlier, later = os.fsencode(path), os.fsencode(following)
+        ending = (earlier, later, join.ending.first_window, *_cells(join.ending.scores))
+        opening = (later, earlier, *_cells(join.opening))
+        self._database.execute(f"INSERT OR REPLACE INTO joins VALUES (?{', ?' * 10})", ending)
+        self._database.execute(f"INSERT OR REPLACE INTO openings VALUES (?{', ?' * 9})", opening)
 
     def move(self, new_paths: Mapping[str, str]) -> None:
         pairs = [(os.fsencode(new), os.fsencode(old)) for old, new in new_paths.items()]

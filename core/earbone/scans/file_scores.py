@@ -1,6 +1,7 @@
 """What a scan keeps of one file."""
 
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -82,29 +83,48 @@ class FileScores:
         """Empty if that score is no peak."""
         return np.ravel(self.embeddings[self.peaks == window * self.classes + column])
 
-    def with_join(self, join: "Join", grid: Grid) -> "FileScores":
+    def with_ending(self, ending: "Rescored", grid: Grid) -> "FileScores":
         """With its last windows as they are when the next file is heard too."""
-        late = join.scores
-        if late.audio is None or self.audio is None:
-            return self
-        first_s = join.first_window * grid.step_s
-        early_peaks = self.peaks < join.first_window * self.classes
-        late_sounds = late.sounds.copy()
-        late_sounds["second"] += first_s
+        assert self.audio is not None and ending.scores.audio is not None
+        heard_until_s = ending.first_window * grid.step_s + ending.scores.audio.duration_s
+        return replace(self.with_windows(ending, grid), runs_on_s=max(0, heard_until_s - self.audio.duration_s))
+
+    def with_windows(self, rescored: "Rescored", grid: Grid) -> "FileScores":
+        """With these in the place of its own."""
+        first_window, new = rescored
+        end_window = first_window + len(new.windows)
+        peak_windows = self.peaks // self.classes
+        kept_peaks = (peak_windows < first_window) | (peak_windows >= end_window)
+
+        new_sounds = new.sounds.copy()
+        new_sounds["second"] += first_window * grid.step_s
+        seconds = self.sounds["second"]
+        are_outside = (seconds < first_window * grid.step_s) | (seconds >= end_window * grid.step_s)
+        sounds = np.concatenate([self.sounds[are_outside & ~np.isin(seconds, new_sounds["second"])], new_sounds])
         return replace(
             self,
-            windows=np.concatenate([self.windows[: join.first_window], late.windows]),
-            peaks=np.r_[self.peaks[early_peaks], late.peaks + join.first_window * self.classes],
-            embeddings=np.array([*self.embeddings[early_peaks], *late.embeddings]),
-            sounds=np.concatenate([self.sounds[self.sounds["second"] < first_s], late_sounds]),
-            runs_on_s=max(0, first_s + late.audio.duration_s - self.audio.duration_s),
+            windows=np.concatenate([self.windows[:first_window], new.windows, self.windows[end_window:]]),
+            peaks=np.r_[self.peaks[kept_peaks], new.peaks + first_window * self.classes],
+            embeddings=np.array([*self.embeddings[kept_peaks], *new.embeddings]),
+            sounds=sounds[sounds["second"].argsort(kind="stable")],
         )
 
 
-@dataclass(frozen=True)
-class Join:
-    """The windows around the place where one file ends and the next goes on."""
+class Rescored(NamedTuple):
+    """Some windows of a file, scored again with a neighbouring file's audio."""
 
     first_window: int
-    """In the earlier file. `scores` count from there."""
+    """`scores` count from there."""
     scores: FileScores
+
+
+class Join(NamedTuple):
+    """The windows around the place where one file ends and the next goes on."""
+
+    ending: Rescored
+    opening: FileScores
+    """The later file's first windows. It has no audio if that file is shorter than a window."""
+
+    @classmethod
+    def failed(cls, failure: FileScores) -> "Join":
+        return cls(Rescored(0, failure), failure)

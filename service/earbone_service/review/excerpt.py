@@ -3,6 +3,7 @@
 import io
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +18,7 @@ from earbone.model import Embedder
 from earbone.parts import Context, Floats
 from earbone.predictor import Predictor
 from earbone.result import Notice
-from earbone_service.archive.audio import audio_running_on
+from earbone_service.archive.audio import audio_of, audio_running_on
 from earbone_service.archive.headers import read_header
 from earbone_service.archive.playlists import is_playlist
 from earbone_service.pages.spectrogram import Spectrogram, SpectrogramImage
@@ -34,6 +35,7 @@ class Excerpt:
     """One channel at the model's rate, with all the audio around it that its scores depend on."""
 
     start_s: float
+    """In the item's file. It is negative if it begins in the file before."""
     flac: bytes
     spectrogram: SpectrogramImage
 
@@ -45,16 +47,19 @@ def context_of(embedder: Embedder) -> Context:
 def excerpt_of(item: Item, result: ScanResult) -> Excerpt:
     around = context_of(result.manifest.model.embedder)
     rate = result.grid.sample_rate
-    start_s = max(0, item.start_s - around.before_s)
-    end_s = item.end_s + around.after_s
     file = result.survey.files.get(item.path)
     if file is None:
         raise AudioError("changed_file", f"{item.path} has gone from the scan.")
+    earlier = result.survey.files[file.preceding] if file.preceding else None
+    start_s = max(-earlier.duration_s if earlier else 0, item.start_s - around.before_s)
+    end_s = item.end_s + around.after_s
     blocks: Iterable[Block | Notice]
     if result.is_live:
         blocks = ClipStore(result.folder).between(file.time_of(start_s), file.time_of(end_s), rate)
     else:
-        blocks = audio_running_on(item.path, file.following, start_s, end_s)
+        blocks = audio_running_on(item.path, file.following, max(0, start_s), end_s)
+        if earlier and start_s < 0:
+            blocks = chain(audio_of(earlier.path, earlier.duration_s + start_s), blocks)
     checked = check(_one_channel(blocks, item.channel), Health())
     pieces = list(resample(checked, rate, decimate=result.grid.decimate))
     samples = np.concatenate([np.empty((1, 0), np.float32), *pieces], axis=1)

@@ -3,7 +3,7 @@
 import heapq
 import os
 import zlib
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
@@ -12,13 +12,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from earbone.detection.events import find_events
 from earbone.detection.track import Track
 from earbone.parts import Floats
 from earbone.scans.database import read_scan
 from earbone_service.results.scan_result import ScanResult
 from earbone_service.storage.reviews import Item
-from earbone_service.timeline.survey import SurveyEvent, SurveyFile
+from earbone_service.timeline.survey import Survey, SurveyEvent, SurveyFile
 
 _LONGEST_S = 12  # of a longer event, only this much around its best window is shown and labelled
 _MOST_UNFLAGGED = 500
@@ -56,10 +55,8 @@ def directions_of(result: ScanResult) -> Floats:
     embeddings = []
     with read_scan(result.folder) as scan:
         for path, events in groupby(result.survey.events, lambda event: event.best_path):
-            scores = scan.get(path)
-            following = result.survey.files[path].following
-            if following and (join := scan.get_join(path, following)):
-                scores = scores.with_join(join, result.grid)
+            file = result.survey.files[path]
+            scores = scan.with_joins(scan.get(path), path, file.preceding, file.following, result.grid)
             for event in events:
                 window = round(event.best_s / result.grid.step_s)
                 embeddings.append(scores.embedding(window, result.target.positives.index(event.label)))
@@ -78,20 +75,34 @@ def draw_unflagged(result: ScanResult) -> Unflagged:
     windows = Counter[str]()
     drawn: list[_Drawn] = []
     files = [] if result.is_live else [file for file in result.survey.files.values() if file.counted_s]
+    flagged = _flagged_spans(result.survey)
     with read_scan(result.folder) as scan:
         for file in files:
-            scores = scan.get(file.path)
+            scores = scan.with_joins(scan.get(file.path), file.path, file.preceding, file.following, result.grid)
             track = scores.track(result.grid)
             unflagged = ~np.isnan(track.scores)
-            if file.following and (join := scan.get_join(file.path, file.following)):
-                scores = scores.with_join(join, result.grid)
-            for event in find_events(scores.track(result.grid), result.target):
-                unflagged[track.overlapping(event.start_s, event.end_s), classes.index(event.label)] = False
+            for label, start_s, end_s in flagged[file.path]:
+                unflagged[track.overlapping(start_s, end_s), classes.index(label)] = False
             windows.update(dict(zip(classes, unflagged.sum(axis=0).tolist(), strict=True)))
             highest = drawn[-1].rank if len(drawn) == _MOST_UNFLAGGED else 1
             if more := _draw(file, track, unflagged, classes, highest):
                 drawn = heapq.nsmallest(_MOST_UNFLAGGED, drawn + more, key=lambda one: one.rank)
     return Unflagged([one.item for one in drawn], windows)
+
+
+def _flagged_spans(survey: Survey) -> defaultdict[str, list[tuple[str, float, float]]]:
+    """Each event's label, start and end, as seen from every file whose windows can reach it."""
+    spans = defaultdict(list)
+    for event in survey.events:
+        path = survey.files[event.path].preceding or event.path
+        offset_s = 0 if path == event.path else survey.files[path].duration_s
+        while event.end_s + offset_s > 0:
+            spans[path].append((event.label, event.start_s + offset_s, event.end_s + offset_s))
+            file = survey.files[path]
+            if file.following is None:
+                break
+            path, offset_s = file.following, offset_s - file.duration_s
+    return spans
 
 
 def _draw(

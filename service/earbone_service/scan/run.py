@@ -147,9 +147,9 @@ def _score_joins(database: ScanDatabase, grid: Grid, job: Job, pool: Pool) -> No
     timeline = Timeline(database, grid)
     tasks = {
         (path, following): partial(scan_join, job, path, timeline.audio[path].duration_s, following)
-        for path, following in sorted(timeline.next_files().items() - database.joined().items())
+        for path, following in sorted(timeline.next_files.items() - database.joined().items())
     }
-    for (path, following), join in progress(run_all(pool, tasks, Join(0, _DIED)), "Joining files", len(tasks)):
+    for (path, following), join in progress(run_all(pool, tasks, Join.failed(_DIED)), "Joining files", len(tasks)):
         database.put_join(path, following, join)
         database.commit_now_and_then()
 

@@ -12,7 +12,7 @@ from earbone.detection.track import Track
 from earbone.grid import Grid
 from earbone.scans.database import ScanDatabase
 from earbone.scans.file_scores import FileScores
-from earbone_service.timeline.lines import Line
+from earbone_service.timeline.lines import Line, Timeline
 from earbone_service.timeline.overlaps import Piece, after_each_other, really_overlap
 
 _SMALL_JUMP_S = 2
@@ -26,17 +26,16 @@ class Counted(NamedTuple):
     """The file that has the time before that."""
     alone: FileScores
     joined: FileScores
-    """With its last windows running on into the next file."""
+    """With its first and last windows hearing the files on either side."""
     track: Track
     """The windows that count."""
 
 
-def counted_pieces(scan: ScanDatabase, line: Line, next_files: dict[str, str], grid: Grid) -> Iterator[Counted]:
+def counted_pieces(scan: ScanDatabase, line: Line, timeline: Timeline, grid: Grid) -> Iterator[Counted]:
     @lru_cache(2)
     def load(path: str) -> tuple[FileScores, FileScores, Track]:
         alone = scan.get(path)
-        join = scan.get_join(path, next_files[path]) if path in next_files else None
-        joined = alone.with_join(join, grid) if join else alone
+        joined = scan.with_joins(alone, path, timeline.previous_files.get(path), timeline.next_files.get(path), grid)
         return alone, joined, joined.track(grid)
 
     origins_after = {(piece.path, piece.from_s): piece.origin for piece in line.pieces if piece.from_s}

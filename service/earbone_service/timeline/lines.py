@@ -44,8 +44,10 @@ class Timeline:
         self._names = NameReader(settings.get("time_pattern") or None)
         self._depth = max((len(PurePath(path).parts) for path in self.audio), default=0)
         self.lines = list(self._lay())
+        self.next_files = self._next_files()
+        self.previous_files = {later: earlier for earlier, later in self.next_files.items()}
 
-    def next_files(self) -> dict[str, str]:
+    def _next_files(self) -> dict[str, str]:
         """Each file that another one goes on from, with no break."""
         following = {}
         for line in () if self._is_one_stream else self.lines:

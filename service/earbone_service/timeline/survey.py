@@ -31,7 +31,9 @@ class SurveyFile(NamedTuple):
     starts: list[tuple[float, float]]
     """Seconds into it, and their time on its line."""
     clock_problem: str | None
+    preceding: str | None
     following: str | None
+    """The files that it goes on from and into, with no break."""
 
     def time_of(self, offset_s: float) -> float:
         if not self.starts:

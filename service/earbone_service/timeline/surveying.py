@@ -52,7 +52,6 @@ def survey_of(scan: ScanDatabase, grid: Grid, target: EventTarget) -> Survey:
 
 def make_survey(scan: ScanDatabase, grid: Grid, target: EventTarget, first_path: str = "") -> Survey:
     timeline = Timeline(scan, grid, first_path)
-    next_files = timeline.next_files()
     events: list[SurveyEvent] = []
     effort = {}
     lines_of_files = {}
@@ -61,7 +60,7 @@ def make_survey(scan: ScanDatabase, grid: Grid, target: EventTarget, first_path:
     for number, line in enumerate(timeline.lines):
         parts: list[_Part] = []
         minutes = []
-        for counted in counted_pieces(scan, line, next_files, grid):
+        for counted in counted_pieces(scan, line, timeline, grid):
             path = counted.piece.path
             parts += _parts(counted, target)
             minutes.append(_minutes(counted, grid))
@@ -77,7 +76,7 @@ def make_survey(scan: ScanDatabase, grid: Grid, target: EventTarget, first_path:
     for file in timeline.files:
         path = file.path
         files[path] = _file(file, timeline, copies.get(path))._replace(
-            line=lines_of_files.get(path), counted_s=round(float(counted_s[path]), 3), following=next_files.get(path)
+            line=lines_of_files.get(path), counted_s=round(float(counted_s[path]), 3)
         )
     order = {path: place for place, path in enumerate(files)}
     events.sort(key=lambda event: (order[event.path], event.start_s, event.label))
@@ -107,7 +106,8 @@ def _file(file: StoredFile, timeline: Timeline, copy_of: str | None) -> SurveyFi
         line=None,
         starts=timing.starts,
         clock_problem=timing.problem,
-        following=None,
+        preceding=timeline.previous_files.get(file.path),
+        following=timeline.next_files.get(file.path),
     )
 
 
