@@ -148,6 +148,7 @@ def test_dclde_gives_its_certain_marks_and_no_background(folder):
         '"","Soundfile","FileBeginSec","FileEndSec","UTC","ClassSpecies","KW_certain","Provider","AnnotationLevel"',
         '"1","a.wav",1,2,2019-07-05 06:00:01,"KW",1,"ONC","Call"',
         '"2","a.wav",4,5,2019-07-05 06:00:04,"KW",0,"ONC","Call"',
+        '"2","a.wav",7,8,2019-07-05 06:00:07,"KW",0.0,"ONC","Call"',
         '"3","b.wav",0,0,2019-07-06 06:00:00,"AB",NA,"OrcaSound","File"',
     ]
     data = folder({"onc/a.wav": 9, "orcasound/b.wav": 9, "Annotations.csv": "\n".join(lines)})

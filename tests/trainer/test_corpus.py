@@ -1,3 +1,4 @@
+import os
 import shutil
 import unicodedata
 
@@ -183,6 +184,37 @@ def test_a_folder_for_each_class(lay_out):
     folder = lay_out("train/a/1.WAV", "val/b/2", "test/3.wav", "train/a/._1.WAV", **{"train/a/notes.txt": "Notes"})
     rows = read_listing(CorpusSource(folder)).rows
     assert [(row.split, row.label) for row in rows] == [("test", None), ("train", "a"), ("devel", "b")]
+
+
+def test_linked_folders_are_read_once_and_under_their_own_names(lay_out):
+    root = lay_out("corpus/cold/ann/1.wav", "corpus/well/cy/3.wav", "disk/bo/2.wav")
+    (root / "corpus/cold/bo").symlink_to(root / "disk/bo")
+    (root / "corpus/another-name").symlink_to(root / "corpus/well")
+    (root / "disk/bo/loop").symlink_to(root / "corpus")
+    rows = read_listing(CorpusSource(root / "corpus")).rows
+    assert [(row.label, row.group) for row in rows] == [("cold", "ann"), ("cold", "bo"), ("well", "cy")]
+
+
+def test_a_folder_that_cannot_be_opened_is_a_problem(lay_out, monkeypatch):
+    folder = lay_out("cold/ann/1.wav", "cold/bo/2.wav")
+
+    def scandir(path, real=os.scandir):  # permissions would not stop root
+        if path == folder / "cold/bo":
+            raise PermissionError(13, "Permission denied")
+        return real(path)
+
+    monkeypatch.setattr(os, "scandir", scandir)
+    (problem,) = read_listing(CorpusSource(folder)).problems
+    assert problem.startswith(f"{folder / 'cold/bo'}: Cannot look into it: Permission denied.")
+
+
+@pytest.mark.parametrize("missing", ["NA", "#N/A", "NaN"])
+def test_a_missing_value_is_no_class(lay_out, missing):
+    lines = ["file,label,split,reviewed_class", "a.wav,cold,train,_", "b.wav,_,train,_", "c.wav,_,test,_"]
+    table = "\n".join(lines).replace(",_", f",{missing}")
+    listing = read_listing(CorpusSource(lay_out(**{"labels.csv": table})))
+    assert [(row.label, row.reviewed_class) for row in listing.rows] == [("cold", None), (None, None)]
+    assert len(listing.problems) == 1 and "b.wav has no label" in listing.problems[0]
 
 
 def test_compare_2019(lay_out):

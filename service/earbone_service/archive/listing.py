@@ -8,15 +8,14 @@ from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path, PurePath, PurePosixPath
 
+from earbone.audio.folders import AUDIO_SUFFIXES, closed_message, is_hidden, walk
 from earbone.audio.identity import local_stamp
-from earbone.audio.names import AUDIO_SUFFIXES, is_hidden
 from earbone.errors import EarboneError
 from earbone.parallel import ordered_map
 from earbone.result import Notice
 from earbone_service.archive.playlists import REQUESTS_AT_ONCE, is_playlist, listed_segments
 from earbone_service.archive.stores import file_system, is_url
 
-_SYSTEM_FOLDERS = ("lost+found", "System Volume Information", "$RECYCLE.BIN")
 _OWN_FOLDER_MARK = "review.sqlite"  # the audio beside it is a review's excerpts
 _RECORDERS_OWN = {
     ".sud": "SoundTrap's",
@@ -80,13 +79,12 @@ def _wanted(path: PurePath, source: str) -> bool:
 
 def _local(source: str) -> Iterator[Recording]:
     places = [source] if Path(source).exists() else sorted(glob.glob(source, recursive=True))  # noqa: PTH207
-    walked: set[Path] = set()
-    closed: dict[Path, OSError] = {}
-    files = [file for place in places for file in _files_in(Path(place), walked, closed) if _wanted(file, source)]
+    found, closed = walk(map(Path, places))
+    files = [file for file in found if _wanted(file, source)]
     if Path(source) in closed:
         raise closed[Path(source)]
     for folder, error in closed.items():
-        yield _refused(folder, f"Cannot look into it: {error.strerror}. Check its permissions and the disk.")
+        yield _refused(folder, closed_message(error))
 
     files.sort(key=lambda file: -len(file.parts))  # of several ways to a file, the shortest is kept
     real = cache(Path.resolve)
@@ -106,20 +104,6 @@ def size_in(stamp: str) -> int:
 
 def _refused(path: Path, message: str) -> Recording:
     return Recording(str(path), 0, "0", Notice(code="unreadable_file", message=message))
-
-
-def _files_in(place: Path, walked: set[Path], closed: dict[Path, OSError]) -> Iterator[Path]:
-    """Links are followed, but no folder twice."""
-    try:
-        if not place.is_dir():
-            yield place
-        elif place.resolve() not in walked:
-            walked.add(place.resolve())
-            for entry in sorted(place.iterdir()):
-                if not is_hidden([entry.name]) and entry.name not in _SYSTEM_FOLDERS:
-                    yield from _files_in(entry, walked, closed)
-    except OSError as error:
-        closed[place] = error
 
 
 def _remote(url: str) -> Iterator[Recording]:

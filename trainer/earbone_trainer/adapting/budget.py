@@ -13,7 +13,8 @@ from earbone.parallel import ordered_map, usable_cores
 from earbone.predictor import Predictor
 from earbone.progress import progress
 from earbone.target import EventTarget
-from earbone_trainer.corpus.folders import audio_files
+from earbone_trainer.corpus.folders import files_under, only_audio
+from earbone_trainer.errors import refuse_if_any
 from earbone_trainer.evaluation.intervals import poisson_interval
 from earbone_trainer.evaluation.recordings.scoring import score_recording
 
@@ -28,7 +29,9 @@ class Budget:
 
     @classmethod
     def of(cls, background: Path, per_hour: float) -> "Budget":
-        recordings = [background] if background.is_file() else audio_files(background)
+        problems: list[str] = []
+        recordings = [background] if background.is_file() else only_audio(files_under(background, problems))
+        refuse_if_any(problems)
         if not recordings:
             raise DataError(f"There is no audio in {background}. Name a recording, or a folder of them.")
         return cls(recordings, per_hour)

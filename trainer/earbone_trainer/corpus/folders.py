@@ -1,30 +1,33 @@
 """A folder for each class."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
-from earbone.audio.names import AUDIO_SUFFIXES, is_hidden
+from earbone.audio.folders import AUDIO_SUFFIXES, closed_message, is_hidden, walk
 from earbone_trainer.corpus.rows import Listing, Row
 from earbone_trainer.corpus.table import SPLIT_NAMES
 
 _CLUTTER = {".txt", ".csv", ".tsv", ".md", ".json", ".xml", ".pdf", ".png", ".jpg", ".db", ".ini"}
 
 
-def visible_files(folder: Path, pattern: str = "**/*") -> list[Path]:
-    return [
-        path
-        for path in sorted(folder.glob(pattern))
-        if not path.is_dir() and not is_hidden(path.relative_to(folder).parts)
-    ]
+def files_under(folder: Path, problems: list[str]) -> list[Path]:
+    files, closed = walk([folder])
+    problems += [f"{place}: {closed_message(error)}" for place, error in closed.items()]
+    return sorted(files)
 
 
-def audio_files(folder: Path, pattern: str = "**/*") -> list[Path]:
-    return [path for path in visible_files(folder, pattern) if path.suffix.lower() in AUDIO_SUFFIXES]
+def files_matching(folder: Path, pattern: str) -> list[Path]:
+    return [path for path in sorted(folder.glob(pattern)) if not path.is_dir() and not is_hidden([path.name])]
 
 
-def read_class_folders(folder: Path) -> Listing:
+def only_audio(files: Iterable[Path]) -> list[Path]:
+    return [path for path in files if path.suffix.lower() in AUDIO_SUFFIXES]
+
+
+def read_class_folders(folder: Path, files: Iterable[Path]) -> Listing:
     """`[split/]label/[group/]file`. A file of an unknown type is tried as audio, so that none is lost."""
     listing = Listing()
-    for path in visible_files(folder):
+    for path in files:
         if path.suffix.lower() in _CLUTTER:
             continue
         place = path.relative_to(folder)

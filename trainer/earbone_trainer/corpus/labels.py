@@ -22,7 +22,7 @@ from earbone_trainer.recipes.target import TargetRecipe
 Encoded = tuple[float, ...]
 """For each output: 1 if its class is present, 0 if it is absent, or the value itself. NaN if that is not known."""
 
-_USUAL_POSITIVES = ("1", "true", "yes")
+_USUAL_POSITIVES = ("1", "1.0", "true", "yes")
 _MOST_LISTED = 12
 
 

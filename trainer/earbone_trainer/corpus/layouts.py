@@ -1,5 +1,6 @@
 """Recognises what `--data` names."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from earbone.errors import DataError
@@ -8,7 +9,7 @@ from earbone.spreadsheet import has_columns, read_lines
 from earbone_trainer.corpus.annotations.audacity import Audacity
 from earbone_trainer.corpus.annotations.reading import format_of, read_annotations
 from earbone_trainer.corpus.annotations.recordings import Recordings
-from earbone_trainer.corpus.folders import read_class_folders, visible_files
+from earbone_trainer.corpus.folders import files_matching, files_under, read_class_folders
 from earbone_trainer.corpus.published import COSWARA_TABLE, compare_table, read_compare, read_coswara
 from earbone_trainer.corpus.rows import CorpusSource, Listing
 from earbone_trainer.corpus.table import label_table_columns, read_label_table
@@ -42,13 +43,21 @@ def _read_table(path: Path, source: CorpusSource) -> Listing:
 
 def _read_folder(source: CorpusSource) -> Listing:
     folder = source.path
-    top = {path.name.casefold(): path for path in visible_files(folder, "*")}
+    top = {path.name.casefold(): path for path in files_matching(folder, "*")}
     if table := top.get("labels.csv") or compare_table(folder) or top.get(COSWARA_TABLE):
         return _read_table(table, source)
+    closed_folders: list[str] = []
+    listing = _read_files(files_under(folder, closed_folders), source)
+    listing.problems += closed_folders
+    return listing
+
+
+def _read_files(files: Sequence[Path], source: CorpusSource) -> Listing:
+    folder = source.path
     recordings = Recordings(source.audio or folder)
-    tables = _annotation_files(folder, recordings)
+    tables = _annotation_files(files, recordings)
     if not tables:
-        return read_class_folders(folder)
+        return read_class_folders(folder, files)
     listing = read_annotations(tables, recordings, source)
     if not source.audio and len(listing.unlisted) > len(recordings.all) / 2 and _are_in_class_folders(recordings):
         cause = f"{folder} could be a folder for each class, or annotations of a few recordings, as in {tables[0]}."
@@ -56,9 +65,9 @@ def _read_folder(source: CorpusSource) -> Listing:
     return listing
 
 
-def _annotation_files(folder: Path, recordings: Recordings) -> list[Path]:
+def _annotation_files(files: Sequence[Path], recordings: Recordings) -> list[Path]:
     """Audacity's have no header, so only a recording's name tells them from notes. An empty one says: no marks."""
-    texts = [path for path in visible_files(folder) if path.suffix.lower() in (".txt", ".tsv", ".csv")]
+    texts = [path for path in files if path.suffix.lower() in (".txt", ".tsv", ".csv")]
     formats = {path: format_of(path) for path in texts}
     tables = [path for path, form in formats.items() if form]
     namesakes = [path for path, form in formats.items() if not form and recordings.has_namesake(path)]

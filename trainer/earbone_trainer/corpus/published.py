@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from earbone.spreadsheet import find_file, read_records
-from earbone_trainer.corpus.folders import audio_files
+from earbone_trainer.corpus.folders import files_matching, only_audio
 from earbone_trainer.corpus.rows import SPLITS, CorpusSource, Listing, Row
 from earbone_trainer.corpus.table import WITHHELD
 
@@ -32,7 +32,8 @@ def read_compare(table: Path, source: CorpusSource) -> Listing:
             stated = None if label in WITHHELD else label
             listing.rows.append(Row(place, find_file(audio, name), stated, split, cells=record))
     if not any(row.split == "test" for row in listing.rows):
-        listing.rows += [Row(path.name, path, None, "test") for path in audio_files(audio, "test_*")]
+        tests = only_audio(files_matching(audio, "test_*"))
+        listing.rows += [Row(path.name, path, None, "test") for path in tests]
     return listing
 
 
@@ -44,7 +45,7 @@ def read_coswara(table: Path, source: CorpusSource) -> Listing:
     for place, record in read_records(table, ("id", "cold"), listing.problems):
         person = record.get("id", "")
         cold = record.get("cold", "").casefold()
-        files = audio_files(folders[person], source.recordings) if person in folders else []
+        files = only_audio(files_matching(folders[person], source.recordings)) if person in folders else []
         if cold not in ("true", "false", ""):
             listing.problems.append(f"{place}: cold is '{cold}', and must be True or empty.")
         elif not files:

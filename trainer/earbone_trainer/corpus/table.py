@@ -13,7 +13,8 @@ SPLIT_NAMES = {
     **dict.fromkeys(("dev", "development", "val", "valid", "validation"), "devel"),
     "training": "train",
 }
-WITHHELD = ("", "?")
+WITHHELD = ("", "?", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL")
+"""As people, R, spreadsheets, pandas and databases write a missing value."""
 
 
 def label_table_columns(source: CorpusSource) -> tuple[str, str]:
@@ -50,17 +51,22 @@ def _row(place: str, record: Record, label_column: str, spans: SpanColumns, fold
     if split and split.casefold() not in SPLIT_NAMES:
         raise ValueError(f"the split '{split}' is not one of {', '.join(SPLITS)}")
     if label in WITHHELD and split.casefold() != "test":
-        raise ValueError(f"{name} has no label, which only a test row may lack")
+        remedy = f". If '{label}' is a class, rename it" if label else ""
+        raise ValueError(f"{name} has no label, which only a test row may lack{remedy}")
     start_s, end_s = spans.read(record)
     return Row(
         place=place,
         path=find_file(folder, name),
-        label=None if label in WITHHELD else label,
+        label=_stated(label),
         split=SPLIT_NAMES.get(split.casefold()),
         group=record.get("group") or None,
         start_s=start_s,
         end_s=end_s,
-        cohort=record.get("cohort") or None,
-        reviewed_class=record.get("reviewed_class") or None,
+        cohort=_stated(record.get("cohort", "")),
+        reviewed_class=_stated(record.get("reviewed_class", "")),
         cells=record,
     )
+
+
+def _stated(cell: str) -> str | None:
+    return None if cell in WITHHELD else cell

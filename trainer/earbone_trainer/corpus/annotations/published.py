@@ -65,7 +65,7 @@ class Dclde(_Published):
     marks_everything = False
 
     def rows(self, place: str, record: Record) -> list[Row]:
-        if record.get("kw_certain") == "0":
+        if record.get("kw_certain") in ("0", "0.0"):  # pandas writes a column that has gaps as floats
             return []
         day = record.get("utc", "").replace("T", " ").partition(" ")[0]
         group = f"{record.get('provider', '')} {day}".strip().casefold() or None

@@ -5,8 +5,9 @@ from collections import defaultdict
 from itertools import takewhile
 from pathlib import Path, PureWindowsPath
 
+from earbone.audio.folders import walk
 from earbone.errors import DataError
-from earbone_trainer.corpus.folders import audio_files
+from earbone_trainer.corpus.folders import only_audio
 
 
 class MissingRecordingError(ValueError):
@@ -16,7 +17,7 @@ class MissingRecordingError(ValueError):
 class Recordings:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.all = audio_files(folder)
+        self.all = only_audio(sorted(walk([folder]).files))
         self._by_name: dict[str, list[Path]] = defaultdict(list)
         for path in self.all:
             for name in {path.name, path.stem}:
