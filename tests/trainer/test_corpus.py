@@ -217,6 +217,14 @@ def test_a_missing_value_is_no_class(lay_out, missing):
     assert len(listing.problems) == 1 and "b.wav has no label" in listing.problems[0]
 
 
+@pytest.mark.parametrize("recipe", ["quick", "orca", "events"])
+@pytest.mark.parametrize(("start_s", "end_s"), [(10**30, 10**30), (8, 10**15)])
+def test_a_mark_at_an_absurd_time_is_refused(lay_out, corpus_of, recipe, start_s, end_s):
+    folder = lay_out("a.wav", "b.wav", seconds=9, **{"a.txt": f"{start_s}\t{end_s}\torca\n", "b.txt": ""})
+    with pytest.raises(DataError, match="past the end"):
+        corpus_of(folder, recipe=recipe)
+
+
 def test_compare_2019(lay_out):
     table = "file_name,label\ntrain_1.wav,orca\ndevel_1.wav,noise\ntest_1.wav,?\n"
     folder = lay_out("wav/train_1.wav", **{"lab/DeepAL_ComParE.csv": table})

@@ -85,7 +85,7 @@ class Queues:
     @staticmethod
     def _holding(heard: dict[tuple[str, str], list[Label]], item: Item) -> Label | None:
         labels = reversed(heard.get((item.path, item.reviewed_class), []))
-        return next((own for own in labels if own.item.start_s <= item.start_s and item.end_s <= own.item.end_s), None)
+        return next((own for own in labels if _holds(own.item, item)), None)
 
     @cached_property
     def _unflagged(self) -> Unflagged:
@@ -94,3 +94,8 @@ class Queues:
     @cached_property
     def _directions(self) -> Floats:
         return directions_of(self.result)
+
+
+def _holds(heard: Item, window: Item) -> bool:
+    """A file's last window grows once the next file is scanned, and is still the same one."""
+    return heard.start_s == window.start_s or heard.start_s < window.start_s < window.end_s <= heard.end_s

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from earbone.grid import SHORTEST_S
 from earbone.model import Scope
 from earbone.target import MultiLabel, Target
 from earbone_trainer.corpus.labels import Encoded, encode_label
@@ -18,6 +19,7 @@ _END_SLACK_S = 0.05  # times are rounded
 _MARK_SLACK_S = 0.5  # and a brief mark was widened
 _PIECE_S = 10
 _LONGEST_BACKGROUND_S = 60
+_LONGEST_MARK_S = 3600
 
 
 class Stretch(NamedTuple):
@@ -33,7 +35,9 @@ class Cutter:
         self._target = target
         self._has_events = scope == "events"
         self._window_s = window_s
-        marks = [Span(row.start_s, row.end_s) for row in rows if row.is_mark and row.end_s is not None]
+        # No time has been checked against its recording yet, so a mark's length may be anything.
+        stated_s = [row.end_s - row.start_s for row in rows if row.is_mark and row.end_s is not None]
+        marks = [Span(0, length_s) for length_s in np.clip(stated_s, SHORTEST_S, _LONGEST_MARK_S).tolist()]
         lengths_s = [end_s - start_s for mark in marks for start_s, end_s in self._pieces(mark, -math.inf, math.inf)]
         self._lengths_s = np.sort(lengths_s or [_PIECE_S]).clip(max=_LONGEST_BACKGROUND_S)
 
