@@ -268,8 +268,8 @@ def test_odd_things_in_an_archive_are_named_and_stop_nothing(tmp_path, monkeypat
     failed = dict.fromkeys(["left.sud", "pipe.wav", "\ufffd.wav"], "failed")
     assert rows == dict.fromkeys(["a\rb.flac", "done.flac", "c.flac"], "ok") | failed
 
-    listed = Path.iterdir  # no folder is closed to root, so its error is made here
-    monkeypatch.setattr(Path, "iterdir", lambda path: listed(path / "c.flac" if path.name == "closed" else path))
+    listed = os.scandir  # no folder is closed to root, so its error is made here
+    monkeypatch.setattr(os, "scandir", lambda path: listed(path / "c.flac" if path.name == "closed" else path))
     refused = {Path(one.path).name: one.refusal for one in list_recordings(str(tmp_path))}
     assert "Cannot look into it" in refused["closed"].message and refused["done.flac"] is None
 
