@@ -1,8 +1,9 @@
-"""How well `earbone-train adapt` removes a site's false alarms, what that costs in calls, and how long it takes.
+"""How well `earbone-train adapt` removes a site's false alarms, and what that costs in calls that it has not heard.
 
-    python benchmarks/adapt.py DATA_DIR [SEED]
+    python benchmarks/adapt.py DATA_DIR FOLD_DIR...
 
-The false alarms are generated, over real background from devel. Only those that the shipped bundle flags count.
+Each FOLD_DIR holds a bundle that has left some collections out, as `new_site.py --save-folds` writes them. False alarms
+are generated in the sea that it left out. Only false alarms and calls that the bundle flags before adapting count.
 """
 
 import csv
@@ -10,64 +11,98 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import compress, islice
 from pathlib import Path
+from statistics import median
 
 import numpy as np
 import soundfile
-import soxr
 from numpy.random import Generator
 
 import earbone
 from common import command
+from earbone.bundle.store import Store
+from earbone.predictor import Predictor
 from earbone_trainer.augmentation.generated import rms
-from sounds import squeak, winch
+from earbone_trainer.corpus.clips import recording_digests
+from sounds import MODEL_RATE, in_noise, loudest, read, rows_of, squeak, winch
 
-RATE, CLIP_S, NEW = 16_000, 6, 200
-ORCA = earbone.load("orca")
-
-
-def false_alarms(kind: Callable[[Generator], np.ndarray], count: int, noises: list, rng: Generator) -> list[np.ndarray]:
-    found, tried = [], 0
-    while len(found) < count:
-        clip, sound, tried = np.resize(noises[rng.integers(len(noises))], CLIP_S * RATE), kind(rng), tried + 1
-        start = rng.integers(RATE, len(clip) - RATE - len(sound))
-        clip[start : start + len(sound)] += sound * rms(clip) * 10 ** (rng.uniform(-5, 15) / 20)
-        found += [0.5 * clip / np.abs(clip).max()] * bool(ORCA.predict(clip, RATE).events)
-    print(f"{kind.__name__}: {count} of {tried} fool the shipped bundle")
-    return found
+LABELS, NEW, MOST_TRIES = 30, 40, 1500
+CLIP_S, CALL_S = 6, 3
 
 
-def adapted(clips: list[np.ndarray]):
+def unheard(predictor: Predictor, paths: Sequence[Path]) -> list[np.ndarray]:
+    is_new = ~np.isin(recording_digests(paths), predictor.manifest.training.recording_digests)
+    return [read(path) for path in compress(paths, is_new)]
+
+
+def in_the_sea(sounds: Iterable[np.ndarray], seas: Sequence[np.ndarray], rng: Generator) -> Iterator[np.ndarray]:
+    for sound in sounds:
+        sea = seas[rng.integers(len(seas))]
+        start = rng.integers(max(0, len(sea) - CLIP_S * MODEL_RATE) + 1)
+        yield in_noise(sound, np.resize(sea[start:], CLIP_S * MODEL_RATE), rng)
+
+
+def flagged(predictor: Predictor, clips: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+    return (clip for clip in clips if predictor.predict(clip, MODEL_RATE).events)
+
+
+def adapted(parent: Predictor, clips: Sequence[np.ndarray]) -> tuple[Predictor, float]:
+    """And the seconds that the command took."""
     with tempfile.TemporaryDirectory() as scratch:
-        Path(scratch, "labels", "noise").mkdir(parents=True)
+        labels, models = Path(scratch, "labels"), Path(scratch, "models")
+        Store(models).add(parent.manifest, card="")
+        (labels / "noise").mkdir(parents=True)
         for number, clip in enumerate(clips):
-            soundfile.write(Path(scratch, "labels", "noise", f"{number}.wav"), clip, RATE)
-        options = [f"--data={scratch}/labels", f"--models={scratch}/models", f"--cache={scratch}/cache"]
+            soundfile.write(labels / "noise" / f"{number}.wav", 0.5 * clip / np.abs(clip).max(), MODEL_RATE)
+        options = [f"--data={labels}", f"--models={models}", f"--cache={scratch}/cache"]
+        options.append(f"--version={parent.manifest.version}")
         started = time.perf_counter()
         subprocess.run([command("earbone-train"), "adapt", "orca", *options], check=True, capture_output=True)
-        print(f"  adapted on {len(clips)} labels in {time.perf_counter() - started:.1f} s")
-        version = next(Path(scratch, "models", "orca").glob("*.html")).stem
-        return earbone.load("orca", version, models=Path(scratch, "models"))
+        took_s = time.perf_counter() - started
+        return earbone.load("orca", next((models / "orca").glob("*.html")).stem, models=models), took_s
 
 
-def devel(data: Path) -> tuple[list[Path], list[np.ndarray]]:
-    """The calls that the shipped bundle finds, and backgrounds in which it finds nothing."""
-    with (data / "orca" / "labels.csv").open(newline="") as file:
-        rows = {data / "orca" / row["file"]: row for row in csv.DictReader(file) if row["split"] == "devel"}
-    calls = [path for path, row in rows.items() if row["label"] == "orca" and ORCA.predict(path).events]
-    quiet = [path for path, row in rows.items() if row["sound"] in ("background", "vessel")]
-    return calls, [soxr.resample(*soundfile.read(path), RATE) for path in quiet if not ORCA.predict(path).events]
+def trials(data: Path, parent: Predictor) -> Iterator[tuple[str, list[np.ndarray], dict[str, list[np.ndarray]]]]:
+    """A name, the labelled false alarms, and the sets of clips to score afterwards."""
+    with (data / "sea" / "recordings.csv").open(newline="") as file:
+        quiet = [data / "sea" / row["file"] for row in csv.DictReader(file) if row["remark"] != "calls are visible"]
+    seas = unheard(parent, quiet)
+    calls = unheard(parent, [path for path, row in rows_of(data / "orca").items() if row["label"] == "orca"])
+    rng = np.random.default_rng(0)
+    excerpts = (loudest(CALL_S, call) for call in calls)
+    at_the_site = in_the_sea((excerpt / rms(excerpt) for excerpt in excerpts), seas, rng)
+    kept = {"calls": list(flagged(parent, calls)), "calls in the same sea": list(flagged(parent, at_the_site))}
+    labelled, new = [], []
+    for kind in (squeak, winch):
+        tries = in_the_sea((kind(rng) for _ in range(MOST_TRIES)), seas, rng)
+        alarms = list(islice(flagged(parent, tries), LABELS + NEW))
+        if len(alarms) <= LABELS:
+            print(f"Only {len(alarms)} of {MOST_TRIES} of the kind {kind.__name__} fool {parent.manifest.version}.")
+            continue
+        labelled += alarms[:LABELS]
+        new += alarms[LABELS:]
+        yield f"{LABELS} of one kind", alarms[:LABELS], {"new false alarms": alarms[LABELS:], **kept}
+    if len(labelled) > LABELS:
+        yield f"{LABELS} of each of two kinds", labelled, {"new false alarms": new, **kept}
+
+
+def main(data: Path, folds: Sequence[Path]) -> None:
+    counts = defaultdict(lambda: np.zeros(2, int))
+    times_s = []
+    for fold in folds:
+        parent = earbone.load("orca", next((fold / "orca").glob("2*")).name, models=fold)
+        for trial, labelled, sets in trials(data, parent):
+            child, took_s = adapted(parent, labelled)
+            times_s.append(took_s)
+            for name, clips in sets.items():
+                counts[trial, name] += sum(1 for _ in flagged(child, clips)), len(clips)
+    for (trial, name), (still, before) in counts.items():
+        print(f"After {trial}, {still} of {before} {name} are still flagged: {still / before:.1%}")
+    print(f"The command's median time is {median(times_s):.1f} s.")
 
 
 if __name__ == "__main__":
-    rng, (calls, noises) = np.random.default_rng(int((sys.argv[2:] or [1])[0])), devel(Path(sys.argv[1]))
-    everything = []
-    for kind in (squeak, winch):
-        everything += (clips := false_alarms(kind, 250, noises, rng))
-        new = adapted(clips[:30])
-        removed = sum(not new.predict(clip, RATE).events for clip in clips[-NEW:])
-        kept = sum(bool(new.predict(path).events) for path in calls)
-        print(f"  removed {removed} of {NEW} new ones, and still finds {kept} of {len(calls)} devel calls")
-    new = adapted(everything)
-    print(f"  that still finds {sum(bool(new.predict(path).events) for path in calls)} of {len(calls)} devel calls")
+    main(Path(sys.argv[1]), [*map(Path, sys.argv[2:])])

@@ -1,11 +1,12 @@
 """Fits the orca recipe, and predicts how it will do at a site that it has not heard. It needs the ffmpeg program.
 
-    python benchmarks/new_site.py DATA_DIR ANIMALS_DIR CORPUS_DIR [KEY=VALUE...] [--save MODELS_DIR]
+    python benchmarks/new_site.py DATA_DIR ANIMALS_DIR CORPUS_DIR [KEY=VALUE...] [--save MODELS_DIR] [--save-folds DIR]
 
 The last two folders come from `rebuild/`. The settings change the `orca` recipe, as in seed=1. Whole collections are
 left out in turn, and every slice is made from left-out audio and scored by the int8 model that never heard it. Watkins
 has most of the negatives, so it is split by decade. One calibration and threshold serve all the folds, and they are
 chosen on the plain left-out clips. With --save, the model of all the audio is stored, with these figures on its card.
+With --save-folds, each fold's model is stored too, for adapt.py.
 """
 
 import argparse
@@ -49,7 +50,7 @@ from earbone_trainer.recipes.loading import load_recipe
 from earbone_trainer.recipes.recipe import Recipe
 from earbone_trainer.reporting.card import load_about, model_card
 from earbone_trainer.reporting.text import metric_text
-from sounds import loudest, read, rows_of, squeak, winch
+from sounds import in_noise, loudest, read, rows_of, squeak, winch
 
 RATE = 16_000
 SHORTEST_S, LONGEST_S = 0.15, 30  # of clips that are changed; a shorter one could not be scored when sped up
@@ -95,12 +96,9 @@ class LeftOut(NamedTuple):
             yield from (Sound(mix, "orca", call.group, self.predictor), Sound(noise, "sea", call.group, self.predictor))
 
     def made(self, kind: Callable[[np.random.Generator], np.ndarray]) -> Iterator[Sound]:
-        """At -5 to 15 dB in the sea."""
         rng = np.random.default_rng(0)
         for number, (_, noise) in enumerate(faint_calls(self.of_kind("orca")[:1] * 50, self.of_kind("sea"), 0)):
-            sound = kind(rng)
-            noise[2 * RATE :][: len(sound)] += sound * rms(np.diff(noise)) * 10 ** (rng.uniform(-5, 15) / 20)
-            yield Sound(noise, kind.__name__, str(number), self.predictor)
+            yield Sound(in_noise(kind(rng), noise, rng), kind.__name__, str(number), self.predictor)
 
 
 def through(suffix: str, samples: np.ndarray) -> np.ndarray:
@@ -217,7 +215,9 @@ def fit_ahead(recipe: Recipe, target: Target, cache: Cache, clips: Sequence[Clip
         stages.back_ends(subsystem)
 
 
-def main(data: Path, animals: Path, corpus_folder: Path, settings: list[str], save: Path | None) -> None:
+def main(
+    data: Path, animals: Path, corpus_folder: Path, settings: list[str], save: Path | None, save_folds: Path | None
+) -> None:
     cache = Cache(Path(os.environ.get("EARBONE_CACHE", "~/.cache/earbone")).expanduser(), 20 * 2**30)
     recipe = load_recipe("orca", [f"tuning.fold_groups={COLLECTIONS}", *settings], [])
     recipe, corpus = prepare(recipe, CorpusSource(corpus_folder), cache)
@@ -228,9 +228,13 @@ def main(data: Path, animals: Path, corpus_folder: Path, settings: list[str], sa
     fit = fit_model(recipe, corpus.target, clips, folds, cache)
     draft = draft_bundle(recipe, corpus, fit, clips)
 
-    models = [fit.refit(fold.fit).model for fold in folds]
-    predictors = [Predictor(draft.model_copy(update={"model": model})) for model in models]
-    left_out = [LeftOut(fold.held_out, predictor) for fold, predictor in zip(folds, predictors, strict=True)]
+    left_out = []
+    for number, fold in enumerate(folds, start=1):
+        own = fit.refit(fold.fit)
+        manifest = finished_bundle(draft_bundle(recipe, corpus, own, fold.fit), own, {}, load_about(ABOUT).terms)
+        left_out.append(LeftOut(fold.held_out, Predictor(manifest)))
+        if save_folds:
+            Store(save_folds / str(number)).add(manifest, card="")
     parts = {
         "left_out": "\n".join(left_out_slices(left_out)),
         "beside_the_first": "\n".join(beside_the_first(data, animals, left_out[0], Predictor(draft))),
@@ -252,4 +256,5 @@ if __name__ == "__main__":
         parser.add_argument(folder, type=Path)
     parser.add_argument("settings", nargs="*")
     parser.add_argument("--save", type=Path)
+    parser.add_argument("--save-folds", type=Path)
     main(**vars(parser.parse_args()))

@@ -10,7 +10,7 @@ from numpy.random import Generator
 from earbone.audio.blocks import Block
 from earbone.audio.decode import decode
 from earbone_trainer.augmentation import faint
-from earbone_trainer.augmentation.generated import harmonics, smooth_curve
+from earbone_trainer.augmentation.generated import harmonics, rms, smooth_curve
 
 MODEL_RATE = 16_000
 
@@ -29,6 +29,13 @@ def read(path: Path) -> np.ndarray:
 
 def loudest(seconds: float, samples: np.ndarray) -> np.ndarray:
     return faint.loudest(samples, int(seconds * MODEL_RATE))
+
+
+def in_noise(sound: np.ndarray, noise: np.ndarray, rng: Generator) -> np.ndarray:
+    """From 2 s on, at -5 to 15 dB. The noise is measured by its differences, which plays down rumble."""
+    mix = noise.copy()
+    mix[2 * MODEL_RATE :][: len(sound)] += sound * rms(np.diff(noise)) * 10 ** (rng.uniform(-5, 15) / 20)
+    return mix
 
 
 def squeak(rng: Generator) -> np.ndarray:

@@ -16,6 +16,7 @@ from earbone.fusion import Fusion
 from earbone.grid import Grid, Windows
 from earbone.parts import Context, Floats, Part
 from earbone.target import EventTarget, Target, Threshold
+from earbone.veto import Veto
 from earbone.voice.finder import VoiceFinder
 
 Scope = Literal["events", "clip"]
@@ -63,6 +64,13 @@ class Embedder(Part):
 class Subsystem(Part):
     encoder: str
     back_end: BackEnd
+    vetoes: tuple[Veto, ...] = ()
+
+    def __call__(self, embeddings: Floats) -> Floats:
+        outputs = self.back_end(embeddings)
+        for veto in self.vetoes:
+            outputs[..., veto.output] = np.minimum(outputs[..., veto.output], veto(embeddings))
+        return outputs
 
 
 class Model(Part):
@@ -109,5 +117,5 @@ class Model(Part):
             for group, embeddings in self.embedder.by_group(audio, windows, live):
                 main.update(zip(group, embeddings[self.main_encoder], strict=True))
                 for name, subsystem in self.subsystems.items():
-                    outputs[name][group] = subsystem.back_end(embeddings[subsystem.encoder])
+                    outputs[name][group] = subsystem(embeddings[subsystem.encoder])
         return outputs, main

@@ -16,7 +16,7 @@ from earbone_trainer.cache import Cache
 from earbone_trainer.commands.adapt import adapt
 from earbone_trainer.corpus.loading import clips_for
 from earbone_trainer.corpus.rows import CorpusSource, Row
-from support import EXAMPLE, FIRST_ORCA, RATE, noise, reviewing, run, squeaky, table, window_scores, written
+from support import EXAMPLE, FIRST_ORCA, RATE, example, noise, reviewing, run, squeaky, table, window_scores, written
 
 WITHOUT_TRAINING_LIBRARIES = """
 import sys
@@ -73,6 +73,42 @@ def test_scan_review_adapt_compare_promote_and_roll_back(tmp_path, store):
     assert "optimistic" in run("earbone-train", *options).stdout  # the same labels again, on the new version
     run("earbone", "models", "use", "orca", shipped, models)
     assert events(later, RATE) == before > 10
+
+
+def adapted_on(store, cache, version, folder, **by_label):
+    """Each label's audio is cut into clips of 10 s. Gives the new version."""
+    for label, audio in by_label.items():
+        (folder / label).mkdir(parents=True)
+        for number, clip in enumerate(audio.reshape(-1, 10 * RATE)):
+            (folder / label / f"{number}.wav").write_bytes(written(clip))
+    before = set(store.versions("orca"))
+    adapt(store, "orca", version, None, CorpusSource(folder), [], None, cache)
+    [new] = set(store.versions("orca")) - before
+    return earbone.load("orca", new, models=store.root)
+
+
+def test_false_alarms_are_silenced_without_moving_the_scores_of_faint_calls(tmp_path, store, cache):
+    parent, squeaks = earbone.load("orca", FIRST_ORCA), squeaky(12, seed=0)
+    child = adapted_on(store, cache, FIRST_ORCA, tmp_path / "labels", noise=squeaks)
+    assert not child.predict(squeaks, RATE).events
+
+    call = example()[1]
+    fainter = [call + gain * call[:RATE].std() * 100 * noise(len(call) / RATE) for gain in np.geomspace(1, 12, 16)]
+    before = np.array([parent.predict(audio, RATE).score for audio in fainter])
+    after = np.array([child.predict(audio, RATE).score for audio in fainter])
+    doubtful = (before > 0.5) & (before < 0.9)
+    assert doubtful.sum() >= 2 and before.max() > 0.9
+    assert after[doubtful] == pytest.approx(before[doubtful], abs=1e-3)
+
+
+def test_adapting_again_keeps_what_was_learned_unless_a_new_label_says_otherwise(tmp_path, store, cache):
+    squeaks = squeaky(6, seed=0)
+    child = adapted_on(store, cache, FIRST_ORCA, tmp_path / "first", noise=squeaks)
+    version = child.manifest.version
+    assert not adapted_on(store, cache, version, tmp_path / "quiet", noise=noise(20)).predict(squeaks, RATE).events
+
+    corrected = adapted_on(store, cache, version, tmp_path / "corrected", orca=squeaks[: 10 * RATE])
+    assert len(corrected.predict(squeaks[: 10 * RATE], RATE).events) == 1
 
 
 def test_a_stretch_of_a_file_is_heard_as_the_scorer_heard_it(tmp_path, orca, cache):

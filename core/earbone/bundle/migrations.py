@@ -21,7 +21,13 @@ def _from_format_1(document: Document) -> None:
             document["pretrained"][stage] = {"name": name, "licence": "not recorded"}
 
 
-_MIGRATIONS = [_from_format_1]
+def _from_format_2(document: Document) -> None:
+    """A subsystem may now have vetoes."""
+    for subsystem in document["model"]["subsystems"].values():
+        subsystem["vetoes"] = []
+
+
+_MIGRATIONS = [_from_format_1, _from_format_2]
 
 FORMAT = len(_MIGRATIONS) + 1
 

@@ -28,7 +28,7 @@ class EmbeddedClip:
 
     def window_outputs(self, model: Model) -> Floats:
         """(windows, 1 + subsystems, outputs), calibrated, the fused ones first."""
-        raw = {name: part.back_end(self.embeddings[part.encoder]) for name, part in model.subsystems.items()}
+        raw = {name: part(self.embeddings[part.encoder]) for name, part in model.subsystems.items()}
         calibrated = model.fusion.calibrate(raw)
         return np.stack([model.fusion.fuse(calibrated), *calibrated.values()], axis=1)
 

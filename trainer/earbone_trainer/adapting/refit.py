@@ -1,8 +1,8 @@
 """Fits back ends and fusion again, staying as near to the parent as the new labels allow.
 
 Each output has an interval that it should lie in, and the loss is its squared distance from there. For classes that is
-the SVM's own loss. The embeddings that the bundle carries are held to the outputs that they had, which is what lets
-false alarms alone be learned without forgetting calls.
+the SVM's own loss. The embeddings that the bundle carries are held to the outputs that they had, so that labels of one
+class alone do not make it forget the other.
 """
 
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import scipy.optimize
 import scipy.special
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from earbone.backends import Linear
 from earbone.bundle.manifest import Manifest
@@ -19,13 +19,21 @@ from earbone.fusion import Calibration
 from earbone.model import Model, Subsystem
 from earbone.parts import Doubles, Floats
 from earbone.target import Target, Thresholded
+from earbone.veto import Directions
 from earbone_trainer.adapting.embedded import EmbeddedClip
+from earbone_trainer.adapting.examples import Examples, examples_by_encoder
+from earbone_trainer.adapting.vetoes import Output, refit_vetoes
 
 _MARGIN = 1.5  # in log odds, on either side of the threshold
 _LABEL_WEIGHT = 4.0  # of a labelled clip, where a carried embedding has 1
 _RIDGE = 100.0
 _FUSION_RIDGE = 50.0  # in clips
 _FEWEST_FOR_FUSION = 10
+
+
+def _edges(target: Thresholded) -> Doubles:
+    """The thresholds in log odds. One of 0 or 1 would be infinitely far away."""
+    return np.asarray(scipy.special.logit(np.clip(list(target.class_thresholds.values()), 1e-4, 1 - 1e-4)))
 
 
 @dataclass(frozen=True)
@@ -37,12 +45,14 @@ class _Intervals:
     weights: Doubles
 
     @classmethod
-    def of_labels(cls, target: Target, columns: ArrayLike, labels: ArrayLike, weights: Doubles) -> "_Intervals":
+    def of_labels(
+        cls, target: Target, columns: int | NDArray[np.intp], labels: ArrayLike, weights: Doubles
+    ) -> "_Intervals":
         """From encoded labels, and the output that each is of."""
         wanted = np.asarray(labels, np.float64)
         if not isinstance(target, Thresholded):
             return cls(wanted, wanted, weights)
-        edges = scipy.special.logit(list(target.class_thresholds.values()))[columns]
+        edges = _edges(target)[columns]
         return cls(np.where(wanted, edges + _MARGIN, -np.inf), np.where(wanted, np.inf, edges - _MARGIN), weights)
 
     def cost(self, outputs: Doubles) -> tuple[float, Doubles]:
@@ -61,41 +71,52 @@ def refit_back_ends(parent: Manifest, clips: Sequence[EmbeddedClip]) -> Model:
     """Each output by itself. One that no label speaks of stays as it was."""
     model = parent.model
     for column in range(model.target.outputs):
-        labelled = [(clip, windows) for clip in clips if (windows := clip.labelled_windows(parent.model, column))]
-        if not labelled:
-            continue
-        sizes = np.array([len(windows) for _, windows in labelled])
-        labels = np.repeat([clip.clip.target[column] for clip, _ in labelled], sizes)
-        wanted = _Intervals.of_labels(model.target, column, labels, np.repeat(_LABEL_WEIGHT / sizes**0.5, sizes))
+        examples = examples_by_encoder(parent.model, clips, column)
         subsystems = dict(model.subsystems)
-        for name in adaptable(parent):
+        for name in adaptable(parent) if examples else ():
             encoder = subsystems[name].encoder
-            embeddings = np.concatenate([clip.embeddings[encoder][windows] for clip, windows in labelled])
-            back_end = _refit_output(model, name, column, parent.samples[encoder].restored(), embeddings, wanted)
-            subsystems[name] = Subsystem(encoder=encoder, back_end=back_end)
+            carried = parent.samples[encoder].restored()
+            subsystems[name] = _refit_subsystem(model, name, column, carried, examples[encoder])
         model = model.model_copy(update={"subsystems": subsystems})
     return model
 
 
-def _refit_output(
-    model: Model, subsystem: str, column: int, carried: Floats, embeddings: Floats, wanted: _Intervals
-) -> Linear:
+def _refit_subsystem(model: Model, name: str, column: int, carried: Floats, labelled: Examples) -> Subsystem:
+    subsystem = model.subsystems[name]
+    calibration = _as_if_alone(model, name)
+    if not calibration.scale:
+        return subsystem
+    back_end = _refit_output(model, name, column, carried, labelled)
+    subsystem = subsystem.model_copy(update={"back_end": back_end})
+    if not model.event_target:
+        return subsystem
+    unit = 1 / calibration.scale
+    output = Output(column, (_edges(model.event_target)[column] - calibration.offset[column]) * unit, unit)
+    return refit_vetoes(subsystem, output, carried, labelled, _directions(carried))
+
+
+def _directions(carried: Floats) -> Directions:
+    spread = carried.std(axis=0)
+    return Directions(centre=carried.mean(axis=0), spread=spread + 0.1 * spread.mean())
+
+
+def _refit_output(model: Model, subsystem: str, column: int, carried: Floats, labelled: Examples) -> Linear:
     back_end = model.subsystems[subsystem].back_end
     assert isinstance(back_end, Linear)
     calibration = _as_if_alone(model, subsystem)
-    if not calibration.scale:
-        return back_end
-    centre = carried.mean(axis=0)
-    spread = carried.std(axis=0)
-    spread += 0.1 * spread.mean()
-    rows = np.concatenate([carried, embeddings])
+    directions = _directions(carried)
+    centre, spread = directions.centre, directions.spread
+    rows = np.concatenate([carried, labelled.embeddings])
     features = (rows - centre) / spread
     before = calibration(back_end(rows))[:, column].astype(np.float64)
     old = slice(len(carried))
     new = slice(len(carried), None)
     unchanged = _Intervals(before[old], before[old], np.ones(len(carried)))
     # However many labels there are, they never outweigh what the bundle knew.
-    wanted = replace(wanted, weights=wanted.weights * min(1, len(carried) / wanted.weights.sum()))
+    weights = labelled.weights * min(_LABEL_WEIGHT, len(carried) / labelled.weights.sum())
+    wanted = _Intervals.of_labels(model.target, column, labelled.labels, weights)
+    if model.event_target:  # false alarms need only not rise, as a veto takes them
+        wanted = replace(wanted, highest=np.maximum(wanted.highest, before[new]))
 
     def cost(change: Doubles) -> tuple[float, Doubles]:
         outputs = before + features @ change.astype(np.float32)
