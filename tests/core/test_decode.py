@@ -1,9 +1,11 @@
 import io
 import struct
-from functools import cache
+from functools import cache, partial
 
+import av
 import numpy as np
 import pytest
+import soundfile
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -49,13 +51,49 @@ def rf64_stating(size):
     return content[:28] + struct.pack("<Q", size) + content[36:]
 
 
+def big_endian(samples):
+    soundfile.write(buffer := io.BytesIO(), samples, RATE, format="WAV", endian="BIG")
+    return buffer.getvalue()
+
+
+def after_a_power_loss(write, samples_stated):
+    """The header of a shorter recording, with all of the audio."""
+    whole, early = write(PCM), write(PCM[:samples_stated])
+    header_bytes = len(early) - 2 * samples_stated
+    return early[:header_bytes] + whole[header_bytes:]
+
+
+def w64_of_unknown_size():
+    """As FFmpeg leaves it when it is killed."""
+    content = written(PCM, container="W64")
+    audio = len(content) - PCM.nbytes
+    return content[:16] + b"\xff" * 8 + content[24 : audio - 8] + struct.pack("<Q", 2**63 - 1) + content[audio:]
+
+
+def joined(write):
+    """As `cat` does it. The call lies across the second join."""
+    return b"".join(map(write, np.split(PCM, [2 * RATE + 1, 7 * RATE])))
+
+
+CHUNKED = {name: partial(written, container=name) for name in ("WAV", "RF64", "W64", "AIFF", "CAF")} | {
+    "RIFX": big_endian
+}
+W64_MARKERS = bytes.fromhex("5662f7ab2d39d21186c700c04f8edb8a") + struct.pack("<Q", 64) + bytes(40)
+
 SAME = {
+    **{f"joined {name}": partial(joined, write) for name, write in CHUNKED.items()},
+    "joined, with tags and odd lengths": lambda: joined(
+        lambda pcm: written(pcm, subtype="PCM_24") + chunk(b"LIST", b"odd")
+    ),
+    "joined alac": lambda: joined(lambda pcm: encoded(pcm.astype(np.float32) / 2**15, "ipod", "alac", to_rate=RATE)),
+    "big-endian": lambda: big_endian(PCM),
+    "w64 with markers": lambda: written(PCM, container="W64") + W64_MARKERS,
     "24-bit": lambda: written(PCM, subtype="PCM_24"),
     "double": lambda: written(SAMPLES, subtype="DOUBLE"),
     "float far over full scale": lambda: written(SAMPLES * 2**15, subtype="FLOAT"),
     **{
         name: lambda name=name: written(PCM, container=name)
-        for name in ("WAVEX", "RF64", "W64", "AIFF", "CAF", "AU", "FLAC")
+        for name in ("WAVEX", "RF64", "W64", "AIFF", "CAF", "AU", "NIST", "FLAC")
     },
     "alac": lambda: encoded(SAMPLES, "ipod", "alac", to_rate=RATE),
     "latin-1 title": lambda: written(PCM, container="AIFF").replace(b"SSND", b"NAME\0\0\0\4K\xf8geSSND", 1),
@@ -64,6 +102,7 @@ SAME = {
     "a tag after": lambda: WAV + b"TAG" + b"x" * 125,
     "padding after": lambda: WAV + bytes(468),
     "unknown size": lambda: stating(0xFFFFFFFF),
+    "w64 of unknown size": w64_of_unknown_size,
     "size with the header": lambda: stating(len(WAV)),
     "opposite polarities": lambda: written(np.stack([PCM, -PCM])),
 }
@@ -91,9 +130,19 @@ PARTIAL = {  # the file, its notice, and the seconds that it still covers
     "size 0": (lambda: stating(0), "header_repaired", 15),
     "stale size": (lambda: stating(2 * RATE), "header_repaired", 15),
     "stale RF64": (lambda: rf64_stating(2 * RATE), "header_repaired", 15),
+    **{
+        f"{name} that states {count} samples": (partial(after_a_power_loss, write, count), "header_repaired", 15)
+        for name, write in CHUNKED.items()
+        for count in (0, 2 * RATE)
+    },
+    **{f"cut {name}": (lambda write=write: shortened(write(PCM)), "truncated", 10) for name, write in CHUNKED.items()},
+    "aiff with no sizes": (
+        lambda: b"FORM" + bytes(4) + after_a_power_loss(CHUNKED["AIFF"], 0)[8:],
+        "header_repaired",
+        15,
+    ),
+    "joined to a broken file": (lambda: WAV + WAV[:30], "damaged", 15),
     "zero tail": (lambda: shortened(WAV).ljust(len(WAV), b"\0"), "silence", 15),
-    "cut wav": (lambda: shortened(WAV), "truncated", 10),
-    "cut aiff": (lambda: shortened(written(PCM, container="AIFF")), "truncated", 10),
     "cut flac": (lambda: shortened(written(PCM, container="FLAC")), "truncated", 10),
     "cut mp3": (lambda: shortened(lossy("mp3", "mp3")), "truncated", 10),
     "cut ogg": (lambda: shortened(lossy("ogg", "libopus")), "truncated", 10),
@@ -104,6 +153,7 @@ REFUSED = {
     "empty": (b"", "empty"),
     "header only": (WAV[:44], "lasts 0.000 s"),
     "header cut": (WAV[:30], "header is damaged"),
+    "headers alone": (written(PCM[:0]) * 5000, "next to no audio"),
     "zeros": (bytes(5000), "blank"),
     "raw samples": (WAV[44:], "need a header"),
     "web page": (b"<html>Not found</html>", "web page"),
@@ -204,6 +254,23 @@ def test_what_is_skipped_comes_as_a_gap_and_is_not_decoded(container):
     assert rest and not any(block.is_gap for block in rest)
 
 
+def test_skipping_counts_across_joined_files():
+    blocks = [block for block in decode(io.BytesIO(joined(written)), skip_s=8) if isinstance(block, Block)]
+    samples = np.concatenate([block.samples[0] for block in blocks])
+    assert np.isnan(samples[: 8 * RATE - 1]).all()
+    np.testing.assert_array_equal(samples[8 * RATE :], SAMPLES[8 * RATE :])
+
+
+def test_tracks_that_were_not_scored_are_named(orca):
+    with av.open(buffer := io.BytesIO(), "w", "matroska") as output:
+        for stream in [output.add_stream("pcm_s16le", RATE, layout="mono") for _ in range(2)]:
+            frame = av.AudioFrame.from_ndarray(PCM[None], "s16", "mono")
+            frame.sample_rate, frame.pts = RATE, 0
+            output.mux([*stream.encode(frame), *stream.encode(None)])
+    [notice] = orca.predict(buffer).notices
+    assert notice.code == "other_tracks" and "first of 2" in notice.message
+
+
 def test_a_missing_file_is_named(orca, tmp_path):
     with pytest.raises(AudioError, match=r"absent\.wav"):
         orca.predict(tmp_path / "absent.wav")
@@ -211,14 +278,14 @@ def test_a_missing_file_is_named(orca, tmp_path):
 
 @cache
 def brief_files():
-    pcm = [written(PCM[:8000], container=name) for name in ("WAV", "WAVEX", "RF64", "AIFF", "CAF", "FLAC")]
+    pcm = [written(PCM[:8000], container=name) for name in ("WAV", "WAVEX", "RF64", "W64", "AIFF", "CAF", "FLAC")]
     forms = [("mp3", "mp3"), ("ipod", "aac"), ("ogg", "libopus"), ("webm", "libopus"), ("mpegts", "aac")]
     return pcm + [encoded(SAMPLES[:8000], *form) for form in forms]
 
 
 @settings(max_examples=400)
 @given(
-    form=st.integers(0, 10),
+    form=st.integers(0, 11),
     changes=st.lists(st.tuples(st.integers(0, 120), st.binary(min_size=1, max_size=4)), max_size=3),
     length=st.none() | st.integers(0, 3000),
 )

@@ -3,9 +3,7 @@
 libsndfile reads WAV files whose header tells the truth, and FFmpeg reads everything else.
 """
 
-import io
 import shutil
-import struct
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -15,12 +13,12 @@ from typing import BinaryIO, cast
 import soundfile
 
 from earbone.audio.blocks import BLOCK_SAMPLES, Block, Limits, to_full_scale
+from earbone.audio.containers import Part, PartReader, parts_of
 from earbone.errors import AudioError, FormatError
+from earbone.grid import SHORTEST_S
 from earbone.result import Notice
 
-_MOST_CHUNKS = 1000
-_LONGEST_PADDING = 4096
-_UNKNOWN_SIZES = {0xFFFFFFFF, 0x7FFFFFFF, 0x80000000, 0x7FFFF000}  # what programs write into a pipe
+_MOST_EMPTY_PARTS = 100
 _HEADER_SLACK = 256  # some recorders count their header into the size of the data
 _NOT_AUDIO = {
     b"\0\5\x16\7": "a macOS metadata file (._name), not the recording of the same name",
@@ -60,15 +58,11 @@ def decode(
 
 
 class _Guarded:
-    """A file as both libraries should see it.
-
-    It has no name, which they would take as a hint at the format. It keeps a failed read for later,
-    since libsndfile would take that for the end of the file.
-    """
+    """Keeps a failed read for later, since libsndfile would take that for the end of the file."""
 
     def __init__(self, file: BinaryIO) -> None:
         self.failure: Exception | None = None
-        self._file, self.tell = file, file.tell
+        self._file = file
 
     def read(self, size: int = -1) -> bytes:
         try:
@@ -85,7 +79,6 @@ class _Guarded:
 
 
 def _decode_file(file: BinaryIO, limits: Limits, skip_s: float) -> Iterator[Block | Notice]:
-    size = file.seek(0, io.SEEK_END)
     file.seek(0)
     head = file.read(64)
     if not head:
@@ -93,16 +86,32 @@ def _decode_file(file: BinaryIO, limits: Limits, skip_s: float) -> Iterator[Bloc
     for start, what in _NOT_AUDIO.items():
         if head.startswith(start):
             raise FormatError("unsupported_format", f"The file is {what}. Send a recording, such as WAV or FLAC.")
-    is_wav = head[:4] in (b"RIFF", b"RF64") and head[8:12] == b"WAVE"
-    lacking = _wav_bytes_lacking(file, size) if is_wav else 0
-    if lacking > _HEADER_SLACK:
-        message = f"The file ends {lacking} bytes earlier than its header says. What is there was scored."
+    covered_s = 0.0
+    for number, part in enumerate(parts_of(file)):
+        if number > _MOST_EMPTY_PARTS + covered_s / SHORTEST_S:
+            raise FormatError("unsupported_format", "The file is many files joined, which hold next to no audio.")
+        try:
+            for block in _decode_part(cast("BinaryIO", PartReader(file, part)), part, limits, skip_s - covered_s):
+                covered_s += block.duration_s if isinstance(block, Block) else 0
+                yield block
+        except FormatError:
+            if not covered_s:
+                raise
+            yield Notice(code="damaged", message=f"The file cannot be decoded after {covered_s:.2f} s.")
+            return
+
+
+def _decode_part(file: BinaryIO, part: Part, limits: Limits, skip_s: float) -> Iterator[Block | Notice]:
+    skip_s = max(0, skip_s)
+    if part.lacking > _HEADER_SLACK:
+        message = f"The file ends {part.lacking} bytes earlier than its header says. What is there was scored."
         yield Notice(code="truncated", message=message)
-    elif lacking < 0:
+    elif part.lacking < 0:
         message = "The header understates the length, as after a power loss. The whole file was scored."
         yield Notice(code="header_repaired", message=message)
-    file.seek(0)
-    if is_wav and lacking >= 0 and (sound := _open_with_libsndfile(file)):
+    is_wav = part.form in ("wav", "rifx")
+    ignore_length = part.form == "wav" and part.lacking < 0  # it may hold more than a size of 32 bits can state
+    if is_wav and not ignore_length and (sound := _open_with_libsndfile(file)):
         with sound:
             limits.check_duration(sound.frames / sound.samplerate)
             if skipped := min(int(skip_s * sound.samplerate), sound.frames):
@@ -115,7 +124,7 @@ def _decode_file(file: BinaryIO, limits: Limits, skip_s: float) -> Iterator[Bloc
         from earbone.audio.ffmpeg import decode_with_ffmpeg  # slow to import
 
         file.seek(0)
-        yield from decode_with_ffmpeg(file, limits, skip_s, is_wav=is_wav, ignore_length=lacking < 0)
+        yield from decode_with_ffmpeg(file, limits, skip_s, is_wav=is_wav, ignore_length=ignore_length)
 
 
 def _open_with_libsndfile(file: BinaryIO) -> soundfile.SoundFile | None:
@@ -123,41 +132,3 @@ def _open_with_libsndfile(file: BinaryIO) -> soundfile.SoundFile | None:
         return soundfile.SoundFile(file)
     except soundfile.LibsndfileError:
         return None
-
-
-def _wav_bytes_lacking(file: BinaryIO, size: int) -> int:
-    """The audio that a WAV header promises less what the file holds: negative if it holds more."""
-    place, long_size = 12, None
-    for _ in range(_MOST_CHUNKS):
-        file.seek(place)
-        chunk = file.read(24).ljust(24, b"\0")
-        tag, declared, _, second_field = struct.unpack("<4sIQQ", chunk)
-        place += 8
-        if tag == b"ds64":
-            long_size = second_field
-        elif tag == b"data":
-            held = size - place
-            if long_size is not None:
-                declared = long_size
-            elif declared in _UNKNOWN_SIZES:
-                return min(0, declared - held)
-            if declared < held and _is_metadata(file, place + declared, size):
-                return 0
-            return int(declared - held)
-        place += declared + declared % 2
-    return 0
-
-
-def _is_metadata(file: BinaryIO, place: int, size: int) -> bool:
-    """Whether the rest of the file is chunks, a tag or padding, and not more audio."""
-    for _ in range(_MOST_CHUNKS):
-        file.seek(place)
-        rest = file.read(_LONGEST_PADDING)
-        chunk = rest.removeprefix(b"\0")  # an odd length may or may not be padded
-        is_padding = len(rest) < _LONGEST_PADDING and not any(rest)
-        if is_padding or len(rest) < 8 or chunk[:3] in (b"ID3", b"TAG"):
-            return True
-        place += len(rest) - len(chunk) + 8 + int.from_bytes(chunk[4:8], "little")
-        if place > size + _LONGEST_PADDING or not all(32 <= letter < 127 for letter in chunk[:4]):
-            return False
-    return True

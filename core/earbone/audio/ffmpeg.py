@@ -17,8 +17,8 @@ from earbone.errors import FormatError
 from earbone.result import Notice
 
 # Only formats that hold their own audio: a playlist could make FFmpeg open other files or addresses.
-_FORMATS = "wav,w64,aiff,caf,au,flac,wv,mp3,aac,ogg,mov,matroska,mpegts,amr,asf,avi"
-_STATE_THEIR_LENGTH = {"aiff", "caf", "flac", "mov", "wv"}
+_FORMATS = "wav,w64,aiff,caf,au,nistsphere,flac,wv,mp3,aac,ogg,mov,matroska,mpegts,amr,asf,avi"
+_STATE_THEIR_LENGTH = {"flac", "mov", "wv"}
 # Tags are often not UTF-8. PyAV 19, which needs Python 3.12, no longer minds or takes this option.
 _LENIENT_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
 _LIVE_BLOCK_SAMPLES = 2048
@@ -39,7 +39,7 @@ def decode_with_ffmpeg(
     with _open(readable, {"ignore_length": str(int(ignore_length))}, is_wav=is_wav) as (container, stream):
         stated_s = float((stream.duration or 0) * (stream.time_base or 0))
         form = container.format.name.split(",")[0]
-        limits.check_duration(stated_s if form in _STATE_THEIR_LENGTH else 0)
+        limits.check_duration(stated_s if form in {*_STATE_THEIR_LENGTH, "aiff", "caf"} else 0)
         skip_s = min(skip_s, stated_s) if form == "flac" and not stream.start_time else 0
         if skip_s:
             with suppress(av.FFmpegError):
@@ -81,6 +81,9 @@ def _decode_track(
     container: InputContainer, stream: av.AudioStream, block_samples: int, skip_s: float = 0
 ) -> Generator[Block | Notice, None, float]:
     """Returns the seconds covered. Timestamps tell where audio was lost."""
+    if (tracks := len(container.streams.audio)) > 1:
+        message = f"Only the first of {tracks} audio tracks was scored. Save each other one as a file to score it."
+        yield Notice(code="other_tracks", message=message)
     stream.codec_context.options = {"err_detect": "crccheck+explode"}
     stream.codec_context.thread_count = 1
     alike: list[av.AudioFrame] = []

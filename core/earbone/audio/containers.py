@@ -1,0 +1,191 @@
+"""Checks what a header states against what the file holds, since decoders believe the header.
+
+A recorder that lost power leaves a size that is too small. Files joined with `cat` each keep their own header.
+"""
+
+import io
+import re
+import struct
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import BinaryIO, NamedTuple
+
+_MOST_CHUNKS = 1000
+_LONGEST_PADDING = 4096
+_UNKNOWN_SIZES = {0xFFFFFFFF, 0x7FFFFFFF, 0x80000000, 0x7FFFF000, 2**63 - 1, 2**64 - 1}  # as written into a pipe
+
+
+class _Layout(NamedTuple):
+    """Of a format that is made of chunks, each of which begins with a tag and a size."""
+
+    form: str
+    magic: bytes
+    first_chunk: int
+    tag_bytes: int
+    size: struct.Struct
+    audio_tag: bytes = b"data"
+    alignment: int = 2
+    counted_header: int = 0
+    """The bytes of its own header that a chunk's size includes."""
+
+    @property
+    def header_bytes(self) -> int:
+        return self.tag_bytes + self.size.size
+
+    def body_bytes(self, chunk: bytes) -> int:
+        (stated,) = self.size.unpack_from(chunk.ljust(self.header_bytes, b"\0"), self.tag_bytes)
+        return int(stated if stated in _UNKNOWN_SIZES else max(0, stated - self.counted_header))
+
+    def could_be_chunk(self, chunk: bytes) -> bool:
+        """A short tag is text. A long one is a GUID, which may be anything."""
+        return all(32 <= letter < 127 for letter in chunk[:4]) or (self.tag_bytes > 4 and self.body_bytes(chunk) > 0)
+
+
+_LAYOUTS = (
+    _Layout("wav", rb"(RIFF|RF64|BW64)....WAVE", 12, 4, struct.Struct("<I")),
+    _Layout("rifx", rb"RIFX....WAVE", 12, 4, struct.Struct(">I")),
+    _Layout("aiff", rb"FORM....AIF[FC]", 12, 4, struct.Struct(">I"), audio_tag=b"SSND"),
+    _Layout("w64", rb"riff\x2e\x91\xcf\x11", 40, 16, struct.Struct("<Q"), alignment=8, counted_header=24),
+    _Layout("caf", rb"caff\0\x01", 8, 4, struct.Struct(">Q"), alignment=1),
+)
+
+
+@dataclass(frozen=True)
+class Part:
+    """The bytes of a file that belong to one header."""
+
+    start: int
+    end: int
+    form: str | None = None
+    """If it is made of chunks."""
+    lacking: int = 0
+    """The bytes of audio that the header promises, less those that are there."""
+    repairs: tuple[tuple[int, bytes], ...] = ()
+    """Where the header has a size that is unknown or too small, and the true one."""
+
+
+def parts_of(file: BinaryIO) -> Iterator[Part]:
+    size = file.seek(0, io.SEEK_END)
+    start = 0
+    while start < size:
+        head = _read(file, start, 16)
+        if layout := _layout_of(head):
+            part = _chunked_part(file, layout, start, size)
+        else:
+            part = Part(start, _mp4_end(file, start, size) if head[4:8] == b"ftyp" else size)
+        yield part
+        start = part.end
+
+
+class PartReader:
+    """A part as a file of its own, with its header repaired. It has no name, which decoders would take as a hint."""
+
+    def __init__(self, file: BinaryIO, part: Part) -> None:
+        self._file = file
+        self._part = part
+        self._place = part.start
+
+    def tell(self) -> int:
+        return self._place - self._part.start
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        place = offset + {io.SEEK_CUR: self._place, io.SEEK_END: self._part.end}.get(whence, self._part.start)
+        if not self._part.start <= place < 2**63:  # a damaged header can point anywhere
+            return -1
+        self._place = place
+        return self.tell()
+
+    def read(self, size: int = -1) -> bytes:
+        left = max(0, self._part.end - self._place)
+        content = _read(self._file, self._place, left if size < 0 else min(size, left)) if left else b""
+        for place, true_size in self._part.repairs:
+            offset = place - self._place
+            if -len(true_size) < offset < len(content):
+                patched = content[: max(0, offset)] + true_size[max(0, -offset) :] + content[offset + len(true_size) :]
+                content = patched[: len(content)]
+        self._place += len(content)
+        return content
+
+
+def _read(file: BinaryIO, place: int, count: int) -> bytes:
+    return file.read(count) if file.seek(place) == place else b""
+
+
+def _layout_of(head: bytes) -> _Layout | None:
+    return next((layout for layout in _LAYOUTS if re.match(layout.magic, head, re.DOTALL)), None)
+
+
+def _chunked_part(file: BinaryIO, layout: _Layout, start: int, size: int) -> Part:
+    place = start + layout.first_chunk
+    long_size = None
+    for _ in range(_MOST_CHUNKS):
+        chunk = _read(file, place, 24)
+        stated = layout.body_bytes(chunk)
+        place += layout.header_bytes
+        if place > size:
+            break
+        if chunk.startswith(b"ds64"):
+            long_size = int.from_bytes(chunk[16:], "little")
+        elif chunk.startswith(layout.audio_tag):
+            return _audio_part(file, layout, Part(start, size, layout.form), place, stated, long_size)
+        place += stated + -stated % layout.alignment
+    return Part(start, size, layout.form)
+
+
+def _audio_part(file: BinaryIO, layout: _Layout, rest: Part, place: int, stated: int, long_size: int | None) -> Part:
+    """`rest` runs to the end of the file, and its audio begins at `place`."""
+    held = rest.end - place
+    if long_size is not None:
+        stated = long_size
+    elif stated in _UNKNOWN_SIZES and stated >= held:
+        return _repaired(layout, rest, place)
+    if stated >= held:
+        return replace(rest, lacking=stated - held)
+    if (end := _end_of_metadata(file, layout, place + stated, rest.end)) is not None:
+        return replace(rest, end=end)
+    return replace(_repaired(layout, rest, place), lacking=stated - held)
+
+
+def _repaired(layout: _Layout, part: Part, audio_place: int) -> Part:
+    """The audio's chunk runs to the part's end, and so does the chunk around all the others, where there is one."""
+    has_outer_chunk = layout.first_chunk > layout.header_bytes
+    bodies = [audio_place, part.start + layout.header_bytes] if has_outer_chunk else [audio_place]
+    largest = 256**layout.size.size - 1
+    repairs = []
+    for body in bodies:
+        true_size = min(part.end - body + layout.counted_header, largest)
+        repairs.append((body - layout.size.size, layout.size.pack(true_size)))
+    return replace(part, repairs=tuple(repairs))
+
+
+def _end_of_metadata(file: BinaryIO, layout: _Layout, place: int, size: int) -> int | None:
+    """Where chunks, a tag or padding give way to another file or to the end. None if more audio comes instead."""
+    for _ in range(_MOST_CHUNKS):
+        rest = _read(file, place, _LONGEST_PADDING)
+        if len(rest) < 8 or (len(rest) < _LONGEST_PADDING and not any(rest)):
+            return size
+        padding = min(len(rest) - len(rest.lstrip(b"\0")), max(1, layout.alignment - 1))  # which may be left out
+        chunk = rest[padding:]
+        place += padding
+        if _layout_of(chunk):
+            return place
+        if chunk[:3] in (b"ID3", b"TAG"):
+            return size
+        place += layout.header_bytes + layout.body_bytes(chunk)
+        if place > size + _LONGEST_PADDING or not layout.could_be_chunk(chunk):
+            return None
+    return size
+
+
+def _mp4_end(file: BinaryIO, start: int, size: int) -> int:
+    """Each MP4 file begins with an `ftyp` box."""
+    place = start
+    for _ in range(_MOST_CHUNKS):
+        stated, tag, long_size = struct.unpack(">I4sQ", _read(file, place, 16).ljust(16, b"\0"))
+        if tag == b"ftyp" and place > start:
+            return place
+        length = long_size if stated == 1 else stated
+        place += length
+        if not length or place >= size:
+            break
+    return size
