@@ -43,6 +43,13 @@ def assert_start(timing, expected):
         ("671117353.190904064203.wav", None, "UTC", "2019-09-04T06:42:03Z"),
         ("x/2024/121/0630.wav", "%Y/%j/%H%M", "UTC", "2024-04-30T06:30:00Z"),
         ("2024-121-0630Z.wav", "%Y-%j-%H%M", "Asia/Tokyo", "2024-04-30T06:30:00Z"),
+        ("2024-121-0630Z.wav", "%Y-%j-%H%MZ.wav", "Asia/Tokyo", "2024-04-30T06:30:00Z"),
+        ("01-05-2024_0630_PDT.wav", "%d-%m-%Y_%H%M_PDT", "UTC", "2024-05-01T13:30:00Z"),
+        ("2024-05-01T06-30-00-250Z.webm", None, "Asia/Tokyo", "2024-05-01T06:30:00.25Z"),
+        ("2024-05-01 06.30.00\u202fPM.m4a", None, "UTC", "2024-05-01T18:30:00Z"),
+        ("2024-05-01_12-30-00_am_PDT.wav", None, "UTC", "2024-05-01T07:30:00Z"),
+        ("05-01-2024 12.30 p.m..wav", "%m-%d-%Y %H.%M", "UTC", "2024-05-01T12:30:00Z"),
+        ("20240501_123000_AM12.wav", None, "UTC", "2024-05-01T12:30:00Z"),
         ("20240501_063000.WAV", None, None, "no zone"),
         ("20241103_013000.WAV", None, "America/Vancouver", "clocks change"),
         ("20241399_063000.WAV", None, "UTC", "no time"),
@@ -53,6 +60,11 @@ def assert_start(timing, expected):
 )
 def test_times_in_names(name, pattern, zone, expected):
     assert_start(Clock(pattern, zone).timings({name: Header()})[name], expected)
+
+
+def test_neighbours_tell_a_recorder_named_am_from_the_morning():
+    names = ["20240501_123000_AM.wav", "20240501_133000_AM.wav"]
+    assert_start(Clock(None, "UTC").timings(dict.fromkeys(names, Header()))[names[0]], "2024-05-01T12:30:00Z")
 
 
 def test_neighbours_tell_a_counter_and_a_clock_that_was_reset():

@@ -1,7 +1,7 @@
 """The times that recorders put in file names."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import datetime
 from pathlib import PurePath
@@ -18,8 +18,10 @@ _FIELDS = {
 }
 _USUAL = re.compile(
     r"(?<!\d)(?P<year>(?:19|20)\d\d)(?P<dash>[-_.]?)(?P<month>\d\d)(?P=dash)(?P<day>\d\d)[Tt_\-. $]?"
-    r"(?P<hour>\d\d)(?P<colon>[-_:.]?)(?P<minute>\d\d)(?P=colon)(?P<second>\d\d)(?:\.(?P<fraction>\d{1,6}))?(?!\d)"
+    r"(?P<hour>\d\d)(?P<colon>[-_:.]?)(?P<minute>\d\d)(?P=colon)(?P<second>\d\d)"
+    r"(?:(?:\.|[-_,](?=\d{3}Z))(?P<fraction>\d{1,6}))?(?!\d)(?P<end>)"
 )
+_AM_OR_PM = re.compile(r"[\s_.-]?([AP])\.?M(?![a-z\d])", re.IGNORECASE)
 _DATE_FIELDS = ("year", "month", "day", "hour", "minute", "second")
 _SOUNDTRAP = ".%y%m%d%H%M%S."  # after its serial number
 _HARP = "_%y%m%d_%H%M%S"
@@ -32,6 +34,12 @@ class NameTime(NamedTuple):
     before: str
     text: str
     after: str
+    folder: PurePath
+
+    @property
+    def series(self) -> tuple[PurePath, str]:
+        """What one recorder's files have in common."""
+        return self.folder, self.before
 
 
 def is_harp(path: str) -> bool:
@@ -51,8 +59,20 @@ class NameReader:
         name = PurePath(path).as_posix() if is_whole_path else PurePath(path).name
         for time, match in self._times(name):
             if time.year in _YEARS:
-                return NameTime(time, name[: match.start()], match[0], name[match.end() :])
+                start, end = match.start(), match.end("end")
+                return NameTime(time, name[:start], name[start:end], name[end:], PurePath(path).parent)
         return None
+
+    def read_all(self, paths: Iterable[str]) -> dict[str, NameTime | None]:
+        """With AM and PM heeded, unless that recorder also has hours which a clock of 12 lacks."""
+        names = {path: self.read(path) for path in paths}
+        marked = [(path, name, mark) for path, name in names.items() if name and (mark := _AM_OR_PM.match(name.after))]
+        of_24_hours = {name.series for _, name, _ in marked if not 1 <= name.time.hour <= 12}
+        for path, name, mark in marked:
+            if name.series not in of_24_hours:
+                hour = name.time.hour % 12 + (12 if mark[1] in "Pp" else 0)
+                names[path] = name._replace(time=name.time.replace(hour=hour), after=name.after[mark.end() :])
+        return names
 
     def _times(self, name: str) -> Iterator[tuple[datetime, re.Match[str]]]:
         for match in () if self._pattern else _USUAL.finditer(name):
@@ -72,7 +92,8 @@ def _expression(pattern: str) -> re.Pattern[str]:
     if unknown := set(parts[1::2]) - set(_FIELDS):
         known = " ".join(f"%{letter}" for letter in _FIELDS)
         raise ParameterError("invalid_parameter", f"A time pattern cannot have %{unknown.pop()}. It may have {known}.")
-    body = "".join(_FIELDS[part] if index % 2 else re.escape(part) for index, part in enumerate(parts))
+    pieces = [_FIELDS[part] if index % 2 else re.escape(part) for index, part in enumerate(parts)]
+    pieces.insert(-1, "(?P<end>)")  # the text after the last field may state the zone
     no_digit_before = r"(?<!\d)" if pattern.startswith("%") else ""
     no_digit_after = r"(?!\d)" if pattern[-2:-1] == "%" else ""
-    return re.compile(no_digit_before + body + no_digit_after)
+    return re.compile(no_digit_before + "".join(pieces) + no_digit_after)

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Mapping
 from datetime import UTC, datetime, tzinfo
-from pathlib import PurePath
 from typing import NamedTuple
 
 from earbone.scans.names import NameReader, NameTime, is_harp
@@ -35,14 +34,14 @@ class Clock:
 
     def timings(self, headers: Mapping[str, Header]) -> dict[str, Timing]:
         """Of a whole archive, by path, since a file's neighbours tell a counter from an offset."""
-        names = {path: self._names.read(path) for path in headers}
+        names = self._names.read_all(headers)
         offsets = defaultdict(set)
         for path, name in names.items():
             if name and (offset := bare_offset(name.after)):
-                offsets[_series(path, name)].add(offset)
+                offsets[name.series].add(offset)
         timings = {}
         for path, name in names.items():
-            own = offsets.get(_series(path, name)) if name and offsets else None
+            own = offsets.get(name.series) if name and offsets else None
             has_counter = bool(name and own and are_counters(own, is_iso="T" in name.text))
             try:
                 timings[path] = self._timing(path, name, headers[path], has_counter=has_counter)
@@ -69,10 +68,6 @@ class Clock:
             if not time.tzinfo and len({time.replace(tzinfo=zone, fold=fold).timestamp() for fold in (0, 1)}) > 1:
                 return Timing([], f"its time is repeated or skipped when the clocks change in {zone}")
         return Timing(_stretches(starts, zone))
-
-
-def _series(path: str, name: NameTime) -> tuple[PurePath, str]:
-    return PurePath(path).parent, name.before
 
 
 def _objection(path: str, header: Header) -> str | None:

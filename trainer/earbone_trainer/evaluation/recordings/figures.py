@@ -106,7 +106,7 @@ class _Counter:
         has_groups = groups >= FEWEST_GROUPS
         self._stretches = 1 if has_groups else _STRETCHES_OF_A_RECORDING
         self.independent = f"{groups} groups" if has_groups else f"{self._stretches} stretches of each recording"
-        self._origins = {recording.path: _origin(recording.path) for recording in recordings}
+        self._origins = _origins([recording.path for recording in recordings])
         self._hours = defaultdict[_Unit, float](float)
         for recording in recordings:
             for stretch in range(self._stretches if recording.is_complete else 0):
@@ -185,9 +185,10 @@ def _tallied_as(outcome: Outcome, recording: Annotated) -> list[str]:
     ]
 
 
-def _origin(path: Path) -> tuple[Path, float]:
+def _origins(paths: Sequence[Path]) -> dict[Path, tuple[Path, float]]:
     """Files of one folder and recorder share the clock in their names. Any other file counts from its own start."""
-    named = NameReader().read(path.name)
-    if named is None:
-        return path, 0
-    return path.parent / named.before, named.time.replace(tzinfo=UTC).timestamp()
+    origins = {path: (path, 0.0) for path in paths}
+    for path, name in NameReader().read_all(map(str, paths)).items():
+        if name:
+            origins[Path(path)] = Path(*name.series), name.time.replace(tzinfo=UTC).timestamp()
+    return origins
