@@ -13,6 +13,7 @@ import time
 from dataclasses import replace
 from datetime import datetime, timedelta
 from pathlib import Path
+from statistics import median
 
 import httpx
 
@@ -96,8 +97,8 @@ def review(site: Path) -> None:
         with httpx.Client(headers={"Authorization": f"Bearer {token}"}, timeout=120, trust_env=False) as client:
             client.get(f"{url}api/queue?order=score").raise_for_status()
             print(f"| Opening one such year for review | {time.perf_counter() - started:.1f} |")
-            seconds = client.get(f"{url}api/queue?order=hours").elapsed.total_seconds()
-            print(f"| Its next events, to settle each hour | {seconds:.1f} |")
+            seconds = median(client.get(f"{url}api/queue?order=hours").elapsed.total_seconds() for _ in range(5))
+            print(f"| Its next events, to settle each hour | {seconds:.2f} |")
         process.kill()
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from support import FIRST_ORCA, eventually, example, reviewing, run, squeaky, table, written
+from support import FIRST_ORCA, eventually, example, noise, reviewing, run, squeaky, table, written
 
 LISTENING_MS = 550
 HOSTILE = "=1+<img src=x onerror=alert(1)>"
@@ -141,6 +141,20 @@ def test_orders_and_misses(scanned):
         assert (
             "1 of 5 unflagged windows held orca. So 4% to 62%" in client.get("/api/queue?order=score").json()["misses"]
         )
+
+
+def test_a_label_on_a_files_last_window_holds_once_the_next_file_is_scanned(tmp_path):
+    (site := tmp_path / "site").mkdir()
+    out = tmp_path / "result"
+    (site / "20240501T060000Z.wav").write_bytes(written(noise(4.5)))
+    run("earbone", "scan", "orca", site, "--out", out, "--workers=1")
+    with reviewing(out) as client:
+        [last] = [number for number, item in queue(client, "unflagged").items() if item["end_s"] == 4.5]
+        client.post(f"/api/items/{last}", json={"verdict": "no", "tag": ""}).raise_for_status()
+    (site / "20240501T060004.500Z.wav").write_bytes(written(noise(4, seed=1)))
+    run("earbone", "scan", "orca", site, "--out", out, "--workers=1")
+    with reviewing(out) as client:
+        assert "0 of 1 unflagged windows" in client.get("/api/queue?order=score").json()["misses"]
 
 
 def test_labels_outlive_a_crash_a_new_scan_and_the_recording(scanned):

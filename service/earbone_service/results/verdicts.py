@@ -1,7 +1,6 @@
 """Matches a review's labels to a survey's events, whatever the threshold was when they were made."""
 
 from bisect import bisect_left, bisect_right
-from collections import defaultdict
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
@@ -48,11 +47,6 @@ class Verdicts:
         """By the event's place in the survey."""
         self._unflagged: list[Call] = []
         self._window_s = window_s
-        self._by_class = defaultdict(list)
-        for number, event in enumerate(survey.events if labels else ()):
-            self._by_class[event.line, event.label].append((event.start, event.end, number))
-        for events in self._by_class.values():
-            events.sort()
 
         confirmed_inside: dict[int, Label] = {}
         for label in labels:
@@ -86,9 +80,14 @@ class Verdicts:
             Call(event.line, event.label, event.start, event.end, self.standing(number), True)
             for number, event in enumerate(self._survey.events)
         ]
+        return calls + self.unflagged_calls()
+
+    def unflagged_calls(self) -> list[Call]:
+        """Confirmed windows that overlap are one call."""
+        calls: list[Call] = []
         for call in sorted(self._unflagged):
             last = calls[-1] if calls else None
-            if last and not last.is_flagged and last[:2] == call[:2] and call.start < last.end:
+            if last and last[:2] == call[:2] and call.start < last.end:
                 calls[-1] = last._replace(end=max(last.end, call.end))
             else:
                 calls.append(call)
@@ -96,7 +95,7 @@ class Verdicts:
 
     def _events_at(self, place: Place, name: str) -> tuple[list[int], list[int]]:
         """Those whose best window lies in the place, and those that its middle lies in."""
-        events = self._by_class.get((place.line, name), [])
+        events = self._survey.spans.get((place.line, name), [])
         first = bisect_right(events, place.start, key=lambda event: event[1])
         end = bisect_left(events, place.end, key=lambda event: event[0])
         heard = []

@@ -6,15 +6,19 @@ from functools import cached_property
 from typing import Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from earbone.parts import Floats
 from earbone_service.results.scan_result import ScanResult
 from earbone_service.results.shares import wilson_interval
-from earbone_service.results.verdicts import Verdicts, place_of
+from earbone_service.results.verdicts import Call, Verdicts, place_of
 from earbone_service.review.items import Unflagged, directions_of, draw_unflagged, event_item
 from earbone_service.storage.reviews import Item, Label
+from earbone_service.timeline.survey import SurveyEvent
 
 Order = Literal["score", "hours", "random", "uncertainty", "likeness", "unflagged"]
+_Hour = tuple[int, str, float]
+"""Of one class on one line."""
 
 
 class Queues:
@@ -61,19 +65,24 @@ class Queues:
             return np.asarray(-self._directions @ self._directions[self.events.index(like)])
         return -self._scores
 
-    def _settling_hours(self, verdicts: Verdicts) -> list[int]:
+    def _settling_hours(self, verdicts: Verdicts) -> NDArray[np.intp]:
         """The events of each hour in which none is confirmed, from the best. Every hour's next one comes first."""
-        calls = verdicts.calls()
-        hours = [(call.line, call.label, call.start // 3600) for call in calls]
-        settled = {hour for hour, call in zip(hours, calls, strict=True) if call.standing == "confirmed"}
-        taken = Counter[tuple[int, str, float]]()
-        ranked = []
-        for number in (-self._scores).argsort(kind="stable").tolist():
-            hour = hours[number]
-            if hour not in settled and number not in verdicts.of_events:
-                ranked.append((taken[hour], hour, number))
-                taken[hour] += 1
-        return [number for *_, number in sorted(ranked)]
+        ranks, hours = self._hours
+        settled = [hours[number] for number in verdicts.of_events if verdicts.standing(number) == "confirmed"]
+        settled += [ranks.get(_hour_of(call), -1) for call in verdicts.unflagged_calls()]
+        is_waiting = ~np.isin(hours, settled)
+        is_waiting[list(verdicts.of_events)] = False
+        numbers = np.flatnonzero(is_waiting)
+        numbers = numbers[np.lexsort([-self._scores[numbers], hours[numbers]])]
+        turns = np.arange(len(numbers)) - hours[numbers].searchsorted(hours[numbers])
+        return numbers[turns.argsort(kind="stable")]
+
+    @cached_property
+    def _hours(self) -> tuple[dict[_Hour, int], NDArray[np.intp]]:
+        """The hours that have events, numbered in order, and each event's hour."""
+        of_events = [_hour_of(event) for event in self.result.survey.events]
+        ranks = {hour: rank for rank, hour in enumerate(sorted(set(of_events)))}
+        return ranks, np.array([ranks[hour] for hour in of_events], np.intp)
 
     def _heard(self, labels: Sequence[Label]) -> dict[tuple[str, str], list[Label]]:
         by_file = defaultdict(list)
@@ -94,6 +103,10 @@ class Queues:
     @cached_property
     def _directions(self) -> Floats:
         return directions_of(self.result)
+
+
+def _hour_of(call: Call | SurveyEvent) -> _Hour:
+    return call.line, call.label, call.start // 3600
 
 
 def _holds(heard: Item, window: Item) -> bool:

@@ -3,7 +3,9 @@
 import json
 import zipfile
 from bisect import bisect_right
+from collections import defaultdict
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -91,6 +93,14 @@ class Survey:
     """In the order of their files."""
     effort: dict[int, Effort]
     """By line."""
+
+    @cached_property
+    def spans(self) -> dict[tuple[int, str], list[tuple[float, float, int]]]:
+        """For each line and class, its events' starts, ends and places in `events`, in order of time."""
+        spans = defaultdict(list)
+        for number, event in enumerate(self.events):
+            spans[event.line, event.label].append((event.start, event.end, number))
+        return {key: sorted(own) for key, own in spans.items()}
 
     def utc(self, line: int | None, time: float) -> float | None:
         return time if line is not None and self.lines[line].is_on_clock else None
