@@ -36,7 +36,7 @@ class Clock:
         """Of a whole archive, by path, since a file's neighbours tell a counter from an offset."""
         names = self._names.read_all(headers)
         offsets = defaultdict(set)
-        for path, name in names.items():
+        for name in names.values():
             if name and (offset := bare_offset(name.after)):
                 offsets[name.series].add(offset)
         timings = {}
