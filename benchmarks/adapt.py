@@ -6,7 +6,6 @@ Each FOLD_DIR holds a bundle that has left some collections out, as `new_site.py
 are generated in the sea that it left out. Only false alarms and calls that the bundle flags before adapting count.
 """
 
-import csv
 import subprocess
 import sys
 import tempfile
@@ -27,7 +26,7 @@ from earbone.bundle.store import Store
 from earbone.predictor import Predictor
 from earbone_trainer.augmentation.generated import rms
 from earbone_trainer.corpus.clips import recording_digests
-from sounds import MODEL_RATE, in_noise, loudest, read, rows_of, squeak, winch
+from sounds import MODEL_RATE, in_noise, loudest, quiet_sea, read, rows_of, squeak, winch
 
 LABELS, NEW, MOST_TRIES = 30, 40, 1500
 CLIP_S, CALL_S = 6, 3
@@ -67,9 +66,7 @@ def adapted(parent: Predictor, clips: Sequence[np.ndarray]) -> tuple[Predictor, 
 
 def trials(data: Path, parent: Predictor) -> Iterator[tuple[str, list[np.ndarray], dict[str, list[np.ndarray]]]]:
     """A name, the labelled false alarms, and the sets of clips to score afterwards."""
-    with (data / "sea" / "recordings.csv").open(newline="") as file:
-        quiet = [data / "sea" / row["file"] for row in csv.DictReader(file) if row["remark"] != "calls are visible"]
-    seas = unheard(parent, quiet)
+    seas = unheard(parent, quiet_sea(data))
     calls = unheard(parent, [path for path, row in rows_of(data / "orca").items() if row["label"] == "orca"])
     rng = np.random.default_rng(0)
     excerpts = (loudest(CALL_S, call) for call in calls)

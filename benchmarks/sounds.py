@@ -27,6 +27,11 @@ def read(path: Path) -> np.ndarray:
     return soxr.resample(samples, blocks[0].sample_rate, MODEL_RATE)
 
 
+def quiet_sea(data: Path) -> list[Path]:
+    with (data / "sea" / "recordings.csv").open(newline="") as file:
+        return [data / "sea" / row["file"] for row in csv.DictReader(file) if row["remark"] != "calls are visible"]
+
+
 def loudest(seconds: float, samples: np.ndarray) -> np.ndarray:
     return faint.loudest(samples, int(seconds * MODEL_RATE))
 
