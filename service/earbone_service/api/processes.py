@@ -18,6 +18,7 @@ from earbone.audio.blocks import Limits
 from earbone.audio.decode import decode
 from earbone.bundle.store import Store
 from earbone.errors import EarboneError
+from earbone.malloc import keep_freed_memory
 from earbone.predictor import Predictor
 from earbone.result import Result
 from earbone.target import Threshold
@@ -103,6 +104,7 @@ class Processes:
 def _answer(pipe: Connection, store: Store, limits: Limits) -> None:
     """Until the service's end of the pipe closes."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    keep_freed_memory(blocks_under=2**22, in_all=2**24)  # fetching it anew for each clip takes a tenth of the time
     load = lru_cache(8)(partial(_small_bundle, store))
     result = None
     with suppress(EOFError, OSError):
