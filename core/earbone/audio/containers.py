@@ -164,11 +164,12 @@ def _end_of_metadata(file: BinaryIO, layout: _Layout, place: int, size: int) -> 
         rest = _read(file, place, _LONGEST_PADDING)
         if len(rest) < 8 or (len(rest) < _LONGEST_PADDING and not any(rest)):
             return size
-        padding = min(len(rest) - len(rest.lstrip(b"\0")), max(1, layout.alignment - 1))  # which may be left out
+        zeros = len(rest) - len(rest.lstrip(b"\0"))
+        if _layout_of(rest[zeros:]):
+            return place + zeros
+        padding = min(zeros, layout.alignment - 1)  # which some programs leave out
         chunk = rest[padding:]
         place += padding
-        if _layout_of(chunk):
-            return place
         if chunk[:3] in (b"ID3", b"TAG"):
             return size
         place += layout.header_bytes + layout.body_bytes(chunk)
