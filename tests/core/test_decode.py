@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from earbone import AudioError
 from earbone.audio.blocks import Block, Limits
 from earbone.audio.decode import decode
+from earbone.audio.ffmpeg import decode_stream
 from support import RATE, codes, encoded, example, noise, window_scores, written
 
 PCM = (example()[1] * 2**15).astype(np.int16)
@@ -260,6 +261,14 @@ def test_skipping_counts_across_joined_files():
     samples = np.concatenate([block.samples[0] for block in blocks])
     assert np.isnan(samples[: 8 * RATE - 1]).all()
     np.testing.assert_array_equal(samples[8 * RATE :], SAMPLES[8 * RATE :])
+
+
+@pytest.mark.parametrize("bytes_at_a_time", [1, 13, 4096, 2**20])
+def test_a_stream_of_joined_files_keeps_every_sample(bytes_at_a_time):
+    parts = np.split(PCM[:9000], [3001, 5000])
+    pipe = io.BytesIO(b"".join(written(np.stack([part] * 3), subtype="PCM_24") for part in parts))
+    blocks = decode_stream(lambda size: pipe.read(min(size, bytes_at_a_time)))
+    np.testing.assert_array_equal(np.concatenate([block.samples[2] for block in blocks]), SAMPLES[:9000])
 
 
 def test_tracks_that_were_not_scored_are_named(orca):

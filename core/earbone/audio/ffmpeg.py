@@ -13,6 +13,7 @@ import numpy as np
 from av.container import InputContainer
 
 from earbone.audio.blocks import BLOCK_SAMPLES, Block, Limits, to_full_scale
+from earbone.audio.joined_stream import JoinedStream
 from earbone.errors import FormatError
 from earbone.result import Notice
 
@@ -53,8 +54,12 @@ def decode_with_ffmpeg(
 def decode_stream(read: Callable[[int], bytes]) -> Iterator[Block | Notice]:
     """Audio that is still arriving, in small blocks and with little time spent on finding its format."""
     options = {"ignore_length": "1", "probesize": "32768", "analyzeduration": "500000"}
-    with _open(_without_seeking(read), options, is_wav=False) as (container, stream):
-        yield from _decode_track(container, stream, _LIVE_BLOCK_SAMPLES)
+    files = JoinedStream(read)
+    while True:
+        with _open(_without_seeking(files.read), options, is_wav=False) as (container, stream):
+            yield from _decode_track(container, stream, _LIVE_BLOCK_SAMPLES)
+        if not files.next_file():
+            return
 
 
 def _without_seeking(read: Callable[[int], bytes]) -> BinaryIO:
