@@ -13,7 +13,7 @@ import scipy.optimize
 import scipy.special
 from numpy.typing import ArrayLike, NDArray
 
-from earbone.backends import Linear
+from earbone.backends import BackEnd, Linear
 from earbone.bundle.manifest import Manifest
 from earbone.fusion import Calibration
 from earbone.model import Model, Subsystem
@@ -86,13 +86,14 @@ def _refit_subsystem(model: Model, name: str, column: int, carried: Floats, labe
     calibration = _as_if_alone(model, name)
     if not calibration.scale:
         return subsystem
-    back_end = _refit_output(model, name, column, carried, labelled)
+    directions = _directions(carried)
+    back_end = _refit_output(model, subsystem.back_end, calibration, column, carried, labelled, directions)
     subsystem = subsystem.model_copy(update={"back_end": back_end})
     if not model.event_target:
         return subsystem
     unit = 1 / calibration.scale
     output = Output(column, (_edges(model.event_target)[column] - calibration.offset[column]) * unit, unit)
-    return refit_vetoes(subsystem, output, carried, labelled, _directions(carried))
+    return refit_vetoes(subsystem, output, carried, labelled, directions)
 
 
 def _directions(carried: Floats) -> Directions:
@@ -100,11 +101,16 @@ def _directions(carried: Floats) -> Directions:
     return Directions(centre=carried.mean(axis=0), spread=spread + 0.1 * spread.mean())
 
 
-def _refit_output(model: Model, subsystem: str, column: int, carried: Floats, labelled: Examples) -> Linear:
-    back_end = model.subsystems[subsystem].back_end
+def _refit_output(
+    model: Model,
+    back_end: BackEnd,
+    calibration: Calibration,
+    column: int,
+    carried: Floats,
+    labelled: Examples,
+    directions: Directions,
+) -> Linear:
     assert isinstance(back_end, Linear)
-    calibration = _as_if_alone(model, subsystem)
-    directions = _directions(carried)
     centre, spread = directions.centre, directions.spread
     rows = np.concatenate([carried, labelled.embeddings])
     features = (rows - centre) / spread
