@@ -12,6 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, PlainSerializer, PlainValidator, SerializationInfo, ValidationInfo
 
+from earbone.arrays import read_array
+
 Floats = NDArray[np.float32]
 Doubles = NDArray[np.float64]
 
@@ -51,7 +53,7 @@ def _store_array(array: NDArray[Any], info: SerializationInfo[Any]) -> str:
 
 def _fetch_array(value: object, info: ValidationInfo[Any]) -> NDArray[Any]:
     if not isinstance(value, np.ndarray):
-        value = np.load(io.BytesIO(_fetch(value, info)), allow_pickle=False)
+        value = read_array(io.BytesIO(_fetch(value, info)))
     return np.ascontiguousarray(value)
 
 

@@ -20,6 +20,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import earbone
+from earbone.arrays import read_array
 from earbone.errors import EarboneError
 from earbone.parts import Part
 
@@ -78,7 +79,7 @@ class Cache:
 
     def array(self, key: str, compute: Callable[[], NDArray[Any]]) -> NDArray[Any]:
         path = self.file(key, lambda file: np.save(file, compute()))
-        return np.asarray(np.load(path))
+        return read_array(path)
 
     def part(self, key: str, kind: type[Fitted], fit: Callable[[], Fitted]) -> Fitted:
         def write(file: BinaryIO) -> None:

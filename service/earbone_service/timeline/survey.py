@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic_core import from_json
 
+from earbone.arrays import read_arrays
 from earbone.parts import Floats
 from earbone_service.storage.files import replacing
 
@@ -115,16 +116,16 @@ class Survey:
     def load(cls, path: Path, key: str) -> "Survey | None":
         """None unless one was saved under this key."""
         try:
-            with np.load(path) as stored:
-                if stored["key"] != key:
-                    return None
-                files, lines, events, timed = from_json(stored["text"].tobytes())
-                arrays = (stored[f"arr_{number}"] for number in range(len(Effort._fields) * len(timed)))
-                return cls(
-                    files={row[0]: SurveyFile(*row) for row in files},
-                    lines=[SurveyLine(*row) for row in lines],
-                    events=list(map(SurveyEvent._make, events)),
-                    effort={line: Effort(*(next(arrays) for _ in Effort._fields)) for line in timed},
-                )
+            stored = read_arrays(path)
+            if stored["key"] != key:
+                return None
+            files, lines, events, timed = from_json(stored["text"].tobytes())
+            arrays = (stored[f"arr_{number}"] for number in range(len(Effort._fields) * len(timed)))
+            return cls(
+                files={row[0]: SurveyFile(*row) for row in files},
+                lines=[SurveyLine(*row) for row in lines],
+                events=list(map(SurveyEvent._make, events)),
+                effort={line: Effort(*(next(arrays) for _ in Effort._fields)) for line in timed},
+            )
         except (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile):
             return None
