@@ -12,8 +12,6 @@ With --save-folds, each fold's model is stored too, for adapt.py.
 import argparse
 import multiprocessing
 import os
-import subprocess
-import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
@@ -24,7 +22,6 @@ from typing import NamedTuple
 
 import numpy as np
 import scipy.signal
-import soundfile
 import soxr
 
 import earbone
@@ -50,7 +47,7 @@ from earbone_trainer.recipes.loading import load_recipe
 from earbone_trainer.recipes.recipe import Recipe
 from earbone_trainer.reporting.card import load_about, model_card
 from earbone_trainer.reporting.text import metric_text
-from sounds import in_noise, loudest, read, rows_of, squeak, winch
+from sounds import compressed, in_noise, loudest, read, rows_of, squeak, winch
 
 RATE = 16_000
 SHORTEST_S, LONGEST_S = 0.15, 30  # of clips that are changed; a shorter one could not be scored when sped up
@@ -101,14 +98,6 @@ class LeftOut(NamedTuple):
             yield Sound(in_noise(kind(rng), noise, rng), kind.__name__, str(number), self.predictor)
 
 
-def through(suffix: str, samples: np.ndarray) -> np.ndarray:
-    with tempfile.TemporaryDirectory() as folder:
-        plain, coded = Path(folder, "a.wav"), Path(folder, f"a.{suffix}")
-        soundfile.write(plain, 0.5 * samples / np.abs(samples).max(), RATE)
-        subprocess.run(["ffmpeg", "-nostdin", "-v", "error", "-i", plain, "-b:a", "32k", coded], check=True)
-        return read(coded)
-
-
 def echoing(samples: np.ndarray) -> np.ndarray:
     size = len(samples) + RATE
     return effects.filtered(samples, effects.reverberation(np.random.default_rng(len(samples)), size, RATE), size)
@@ -118,8 +107,8 @@ CHANGES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "A third lower and slower": partial(effects.at_speed, factor=0.67),
     "Two fifths higher and faster": partial(effects.at_speed, factor=1.4),
     "Sampled at 8 kHz": lambda samples: soxr.resample(soxr.resample(samples, RATE, 8000), 8000, RATE),
-    "AAC, 32 kbit/s": partial(through, "m4a"),
-    "MP3, 32 kbit/s": partial(through, "mp3"),
+    "AAC, 32 kbit/s": partial(compressed, "m4a", 32),
+    "MP3, 32 kbit/s": partial(compressed, "mp3", 32),
     "Reverberation": echoing,
     "The loudest 0.5 s": partial(loudest, 0.5),
 }

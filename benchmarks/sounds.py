@@ -1,9 +1,14 @@
 """Reads real clips and makes false alarms, for the benchmarks that mix their own audio."""
 
 import csv
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
+import soundfile
 import soxr
 from numpy.random import Generator
 
@@ -25,6 +30,22 @@ def read(path: Path) -> np.ndarray:
     blocks = [block for block in decode(path) if isinstance(block, Block)]
     samples = np.nan_to_num(np.concatenate([block.samples[0] for block in blocks]))
     return soxr.resample(samples, blocks[0].sample_rate, MODEL_RATE)
+
+
+@contextmanager
+def encoded(path: Path, suffix: str, *options: str) -> Iterator[Path]:
+    """A copy that the ffmpeg program has written."""
+    with tempfile.TemporaryDirectory() as folder:
+        copy = Path(folder, f"copy.{suffix}")
+        subprocess.run(["ffmpeg", "-nostdin", "-v", "error", "-i", path, *options, copy], check=True)
+        yield copy
+
+
+def compressed(suffix: str, kbit_per_s: int, samples: np.ndarray) -> np.ndarray:
+    with tempfile.NamedTemporaryFile(suffix=".wav") as plain:
+        soundfile.write(plain.name, 0.5 * samples / np.abs(samples).max(), MODEL_RATE)
+        with encoded(Path(plain.name), suffix, "-b:a", f"{kbit_per_s}k") as copy:
+            return read(copy)
 
 
 def quiet_sea(data: Path) -> list[Path]:
