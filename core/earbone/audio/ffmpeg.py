@@ -19,7 +19,8 @@ from earbone.result import Notice
 
 # Only formats that hold their own audio: a playlist could make FFmpeg open other files or addresses.
 _FORMATS = "wav,w64,aiff,caf,au,nistsphere,flac,wv,mp3,aac,ogg,mov,matroska,mpegts,amr,asf,avi"
-_STATE_THEIR_LENGTH = {"flac", "mov", "wv"}
+_STATE_THEIR_LENGTH = {"flac", "mov", "wv", "aiff", "caf"}
+_CHECKED_AS_CONTAINERS = {"aiff", "caf"}  # their chunks have already shown whether they are cut short
 # Tags are often not UTF-8. PyAV 19, which needs Python 3.12, no longer minds or takes this option.
 _LENIENT_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
 _LIVE_BLOCK_SAMPLES = 2048
@@ -40,7 +41,7 @@ def decode_with_ffmpeg(
     with _open(readable, {"ignore_length": str(int(ignore_length))}, is_wav=is_wav) as (container, stream):
         stated_s = float((stream.duration or 0) * (stream.time_base or 0))
         form = container.format.name.split(",")[0]
-        limits.check_duration(stated_s if form in {*_STATE_THEIR_LENGTH, "aiff", "caf"} else 0)
+        limits.check_duration(stated_s if form in _STATE_THEIR_LENGTH else 0)
         skip_s = min(skip_s, stated_s) if form == "flac" and not stream.start_time else 0
         if skip_s:
             with suppress(av.FFmpegError):
@@ -152,7 +153,7 @@ def _ends_early(file: BinaryIO, form: str, lacking_s: float) -> bool:
     if form == "mp3":  # without a length header, its length is FFmpeg's guess
         file.seek(0)
         return lacking_s > _LENGTH_SLACK_S and bool(re.search(rb"\0{9}(Xing|Info)\0\0\0", file.read(2**20)))
-    return lacking_s > _LENGTH_SLACK_S and form in _STATE_THEIR_LENGTH
+    return lacking_s > _LENGTH_SLACK_S and form in _STATE_THEIR_LENGTH - _CHECKED_AS_CONTAINERS
 
 
 def _joined(frames: list[av.AudioFrame]) -> Iterator[Block]:
