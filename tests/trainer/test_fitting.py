@@ -19,6 +19,7 @@ from earbone.grid import Windows
 from earbone.scoring.pooling import Pooled
 from earbone.target import MultiClass, MultiLabel, TwoClasses, Value
 from earbone_trainer.augmentation import effects
+from earbone_trainer.augmentation.machinery import machinery
 from earbone_trainer.augmentation.sampler import Sampler
 from earbone_trainer.cache import Cache
 from earbone_trainer.corpus.rows import CorpusSource
@@ -210,6 +211,14 @@ def test_trimming_keeps_a_faint_call_and_not_the_loud_hum(start_s):
 def test_an_extended_clip_keeps_its_background_level():
     longer = effects.extended(np.random.default_rng(0), noise(2), effects.steady_spectrum(noise(2)), 8 * RATE)
     np.testing.assert_allclose(longer.reshape(8, -1).std(axis=1), 0.01, rtol=0.1)
+
+
+@pytest.mark.parametrize(("seconds", "rate"), [(3, RATE), (3, 2000), (10, 8000)])
+def test_a_machine_is_always_heard_whatever_the_recipes_grid(seconds, rate):
+    rng = np.random.default_rng(0)
+    sounds = np.array([machinery(rng, seconds * rate, rate) for _ in range(100)])
+    assert (sounds.shape, sounds.dtype) == ((100, seconds * rate), np.float32)
+    np.testing.assert_allclose(np.square(sounds).mean(axis=1), 1, rtol=1e-3)
 
 
 def test_a_narrow_trunk_loses_nothing_but_dead_channels(monkeypatch):

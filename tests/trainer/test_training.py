@@ -28,7 +28,7 @@ from support import EXAMPLE, RATE, codes, executable, noise, run, server
 
 SMALL_ORCA = [
     "encoders.resnet.schedule={epochs=6, batch_size=8, learning_rate=0.001}",
-    "augmentation={mix_positive_negative=0.3, extend=1, bury=0.2, denoise=0.1, equalise=1, reverberate=0.2, narrow_band=0.2, add_nuisance=0.1, background_negatives=0.1, nuisance_negatives=0.2}",
+    "augmentation={mix_positive_negative=0.3, extend=1, bury=0.2, denoise=0.1, equalise=1, reverberate=0.2, narrow_band=0.2, machinery=0.5, add_nuisance=0.1, background_negatives=0.1, nuisance_negatives=0.2}",
     "tuning.folds=2",
 ]
 TWO_STEPS = "schedule={epochs=0.01, batch_size=2}"

@@ -1,5 +1,7 @@
 """Made-up sounds that are no animal's call, for use as negatives and as backgrounds."""
 
+from collections.abc import Callable
+
 import numpy as np
 import scipy.fft
 import scipy.interpolate
@@ -7,6 +9,9 @@ import scipy.signal
 from numpy.random import Generator
 
 from earbone.parts import Floats
+
+Sound = Callable[[Generator, int, int], Floats]
+"""Makes so many samples at a sample rate."""
 
 
 def log_uniform(rng: Generator, low: float, high: float) -> float:
@@ -46,7 +51,7 @@ def harmonics(pitch_hz: Floats, amplitudes: Floats, sample_rate: int) -> Floats:
     return sound / rms(sound)
 
 
-def _gate(rng: Generator, length: int, sample_rate: int, on_s: float, off_s: float) -> Floats:
+def gate(rng: Generator, length: int, sample_rate: int, on_s: float, off_s: float) -> Floats:
     """An envelope that is on and off by turns, with short ramps."""
     on, off = int(on_s * sample_rate), int(off_s * sample_rate)
     pulse = np.r_[scipy.signal.windows.tukey(on, rng.uniform(0.02, 0.5)), np.zeros(off)]
@@ -57,7 +62,7 @@ def _machine_tones(rng: Generator, length: int, sample_rate: int) -> Floats:
     """Engines, hum and whines: harmonics that last and barely waver."""
     wander = smooth_curve(rng, length, rng.integers(2, 12).item()) * log_uniform(rng, 1e-4, 0.02)
     pitch = log_uniform(rng, 40, sample_rate / 4) * (1 + wander)
-    sound = harmonics(pitch.astype(np.float32), _timbre(rng, rng.choice([1, 3, 10, 60])), sample_rate)
+    sound = harmonics(pitch.astype(np.float32), random_timbre(rng, rng.choice([1, 3, 10, 60])), sample_rate)
     sound *= np.exp(smooth_curve(rng, length, 6) * rng.uniform(0, 0.7))
     return sound
 
@@ -67,8 +72,8 @@ def _pings(rng: Generator, length: int, sample_rate: int) -> Floats:
     on_s, off_s = log_uniform(rng, 0.03, 2), log_uniform(rng, 0.05, 3)
     ramp = (np.arange(length) / sample_rate / (on_s + off_s)) % 1
     pitch = log_uniform(rng, 150, sample_rate / 2.5) * (1 + rng.choice([0, rng.uniform(-0.6, 1)]) * ramp)
-    sound = harmonics(pitch.clip(max=sample_rate / 2.05), _timbre(rng, rng.choice([1, 1, 8])), sample_rate)
-    return sound * _gate(rng, length, sample_rate, on_s, off_s)
+    sound = harmonics(pitch.clip(max=sample_rate / 2.05), random_timbre(rng, rng.choice([1, 1, 8])), sample_rate)
+    return sound * gate(rng, length, sample_rate, on_s, off_s)
 
 
 def _knocks(rng: Generator, length: int, sample_rate: int) -> Floats:
@@ -89,7 +94,7 @@ def _gusts(rng: Generator, length: int, sample_rate: int) -> Floats:
     if rng.random() < 0.5:
         envelope = np.exp(smooth_curve(rng, length, rng.integers(3, 30).item()))
     else:
-        envelope = _gate(rng, length, sample_rate, log_uniform(rng, 0.02, 1.5), log_uniform(rng, 0.05, 2))
+        envelope = gate(rng, length, sample_rate, log_uniform(rng, 0.02, 1.5), log_uniform(rng, 0.05, 2))
     return shaped_noise(rng, 10 ** (smooth_curve(rng, 257, 12) * 0.5), length) * envelope
 
 
@@ -116,14 +121,14 @@ def _glides(rng: Generator, length: int, sample_rate: int) -> Floats:
     course = bends(np.linspace(0, rng.uniform(0.3, 1), span)) * log_uniform(rng, 0.03, 0.3)
     course += smooth_curve(rng, span, rng.integers(10, 80).item()) * log_uniform(rng, 0.001, 0.04)
     pitch = (log_uniform(rng, 200, 2500) * np.exp(course)).clip(max=sample_rate / 2.05).astype(np.float32)
-    note = harmonics(pitch, _timbre(rng, rng.choice([2, 4, 8, 20])), sample_rate)
+    note = harmonics(pitch, random_timbre(rng, rng.choice([2, 4, 8, 20])), sample_rate)
     note *= scipy.signal.windows.tukey(span, rng.uniform(0.05, 1))
     pause = np.zeros(int(log_uniform(rng, 0.1, 10) * sample_rate))
     repeated: Floats = np.resize(np.r_[note, pause], length)
     return np.pad(repeated, (int(rng.integers(length - span + 1)), 0))[:length]
 
 
-def _timbre(rng: Generator, partials: int) -> Floats:
+def random_timbre(rng: Generator, partials: int) -> Floats:
     slope = np.arange(1, partials + 1) ** rng.uniform(-1.5, 0)
     return np.asarray(slope * rng.lognormal(sigma=0.7, size=partials), np.float32)
 
@@ -137,10 +142,10 @@ def nuisance(rng: Generator, length: int, sample_rate: int, *, glides: bool = Tr
     return sound / rms(sound)
 
 
-def nuisance_in_noise(rng: Generator, length: int, sample_rate: int) -> Floats:
+def nuisance_in_noise(rng: Generator, length: int, sample_rate: int, kind: Sound = nuisance) -> Floats:
     """From 6 dB under the noise to 50 dB over it."""
     noise = coloured_noise(rng, length)
-    return nuisance(rng, length, sample_rate) + noise * np.float32(log_uniform(rng, 0.003, 2))
+    return kind(rng, length, sample_rate) + noise * np.float32(log_uniform(rng, 0.003, 2))
 
 
 def room_noise(rng: Generator, length: int, sample_rate: int) -> Floats:
@@ -148,7 +153,7 @@ def room_noise(rng: Generator, length: int, sample_rate: int) -> Floats:
     noise = coloured_noise(rng, length)
     if rng.random() < 0.25:
         mains_hz = np.full(length, rng.choice([50, 60, 100, 120]), np.float32)
-        noise += harmonics(mains_hz, _timbre(rng, rng.choice([2, 5, 15])), sample_rate) * log_uniform(rng, 0.2, 3)
+        noise += harmonics(mains_hz, random_timbre(rng, rng.choice([2, 5, 15])), sample_rate) * log_uniform(rng, 0.2, 3)
     if rng.random() < 0.3:
         gusts = _gusts(rng, length, sample_rate)
         noise += gusts * (log_uniform(rng, 0.3, 3) / rms(gusts))

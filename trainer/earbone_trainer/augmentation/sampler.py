@@ -15,6 +15,7 @@ from earbone.parts import Floats
 from earbone.target import Target
 from earbone_trainer.augmentation import burial, effects, generated
 from earbone_trainer.augmentation.generated import log_uniform
+from earbone_trainer.augmentation.machinery import machinery
 from earbone_trainer.corpus.clips import Clip, by_class
 from earbone_trainer.recipes.augmentation import Augmentation
 
@@ -124,7 +125,8 @@ class Sampler:
         if rng.happens(chances.repeat):
             samples = np.resize(samples, rng.integers(len(samples), self._length + 1))
         if rng.happens(chances.add_nuisance):
-            samples = effects.mixed(samples, self._nuisance(rng), log_uniform(rng, 0.03, 0.5))
+            nuisance = self._kind_of_nuisance(rng)(rng, self._length, rate)
+            samples = effects.mixed(samples, nuisance, log_uniform(rng, 0.03, 0.5))
         samples = self._recorded(rng, samples)
         if rng.happens(chances.add_noise):
             noise = generated.room_noise(rng, scipy.fft.next_fast_len(len(samples), real=True), rate)
@@ -143,7 +145,9 @@ class Sampler:
         if share < self._chances.background_negatives:
             return _Example(self._steady_noise(rng), self._nothing_present)
         if share < self._chances.background_negatives + self._chances.nuisance_negatives:
-            samples = generated.nuisance_in_noise(rng, self._length, self._grid.sample_rate)
+            samples = generated.nuisance_in_noise(
+                rng, self._length, self._grid.sample_rate, self._kind_of_nuisance(rng)
+            )
             return _Example(samples, self._nothing_present)
         return None
 
@@ -234,8 +238,8 @@ class Sampler:
         clip = self._pools[self._positive_pool(rng)].pick(rng)
         return generated.shaped_noise(rng, self._background(clip, clip.live_channels[0]), self._length)
 
-    def _nuisance(self, rng: Generator) -> Floats:
-        return generated.nuisance(rng, self._length, self._grid.sample_rate)
+    def _kind_of_nuisance(self, rng: _Draw) -> generated.Sound:
+        return machinery if rng.happens(self._chances.machinery) else generated.nuisance
 
     def _check_steady(self, clip: Clip) -> bool:
         if clip.frames < self._length:

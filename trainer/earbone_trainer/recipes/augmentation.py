@@ -49,6 +49,9 @@ class Augmentation(Part):
     nuisance_negatives: Chance = 0
     """Tones, pings, knocks, gusts and voice-like sounds."""
 
+    machinery: Chance = 0
+    """A nuisance, added or alone, is a recorder's whine, a motor, a modem, a singing propeller or a passing boat."""
+
     @property
     def is_active(self) -> bool:
         return self.model_dump() != Augmentation().model_dump()
