@@ -88,6 +88,7 @@ SAME = {
     ),
     "joined, with padding": lambda: joined(lambda pcm: written(pcm, subtype="PCM_24") + bytes(467)),
     "joined alac": lambda: joined(lambda pcm: encoded(pcm.astype(np.float32) / 2**15, "ipod", "alac", to_rate=RATE)),
+    "joined wma": lambda: joined(lambda pcm: encoded(pcm.astype(np.float32) / 2**15, "asf", "pcm_s16le", to_rate=RATE)),
     "big-endian": lambda: big_endian(PCM),
     "w64 with markers": lambda: written(PCM, container="W64") + W64_MARKERS,
     "24-bit": lambda: written(PCM, subtype="PCM_24"),

@@ -6,7 +6,7 @@ A recorder that lost power leaves a size that is too small. Files joined with `c
 import io
 import re
 import struct
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import BinaryIO, NamedTuple
 
@@ -50,6 +50,29 @@ _LAYOUTS = (
 )
 
 
+class _Boxes(NamedTuple):
+    """Of a format that is a run of boxes, of which only a file's first has the magic."""
+
+    magic: bytes
+    length: Callable[[bytes], int]
+    """Of a box, from its header."""
+
+    def begins(self, header: bytes) -> bool:
+        return bool(re.match(self.magic, header, re.DOTALL))
+
+
+def _mp4_length(header: bytes) -> int:
+    stated, long_size = struct.unpack_from(">I4xQ", header)
+    return int(long_size if stated == 1 else stated)
+
+
+def _wma_length(header: bytes) -> int:
+    return int.from_bytes(header[16:24], "little")
+
+
+_BOXED = (_Boxes(rb"....ftyp", _mp4_length), _Boxes(rb"\x30\x26\xb2\x75\x8e\x66\xcf\x11", _wma_length))
+
+
 @dataclass(frozen=True)
 class Part:
     """The bytes of a file that belong to one header."""
@@ -71,8 +94,10 @@ def parts_of(file: BinaryIO) -> Iterator[Part]:
         head = _read(file, start, 16)
         if layout := _layout_of(head):
             part = _chunked_part(file, layout, start, size)
+        elif boxes := next((boxes for boxes in _BOXED if boxes.begins(head)), None):
+            part = Part(start, _end_of_boxes(file, boxes, start, size))
         else:
-            part = Part(start, _mp4_end(file, start, size) if head[4:8] == b"ftyp" else size)
+            part = Part(start, size)
         yield part
         start = part.end
 
@@ -178,14 +203,13 @@ def _end_of_metadata(file: BinaryIO, layout: _Layout, place: int, size: int) -> 
     return size
 
 
-def _mp4_end(file: BinaryIO, start: int, size: int) -> int:
-    """Each MP4 file begins with an `ftyp` box."""
+def _end_of_boxes(file: BinaryIO, boxes: _Boxes, start: int, size: int) -> int:
     place = start
     for _ in range(_MOST_CHUNKS):
-        stated, tag, long_size = struct.unpack(">I4sQ", _read(file, place, 16).ljust(16, b"\0"))
-        if tag == b"ftyp" and place > start:
+        header = _read(file, place, 24).ljust(24, b"\0")
+        if place > start and boxes.begins(header):
             return place
-        length = long_size if stated == 1 else stated
+        length = boxes.length(header)
         place += length
         if not length or place >= size:
             break
