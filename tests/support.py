@@ -5,6 +5,7 @@ import io
 import json
 import os
 import socket
+import struct
 import subprocess
 import sys
 import tempfile
@@ -40,6 +41,10 @@ def noise(seconds, rate=RATE, seed=0):
 def example():
     """Noise, and the same with a call from 6 to 7.5 s: (2, samples) at RATE."""
     return 30 * soundfile.read(EXAMPLE, dtype="float32")[0].T
+
+
+def chunk(tag, body):
+    return tag + struct.pack("<I", len(body)) + body + b"\0" * (len(body) % 2)
 
 
 def written(samples, rate=RATE, container="WAV", subtype="PCM_16"):

@@ -13,16 +13,12 @@ from earbone import AudioError
 from earbone.audio.blocks import Block, Limits
 from earbone.audio.decode import decode
 from earbone.audio.ffmpeg import decode_stream
-from support import RATE, codes, encoded, example, noise, window_scores, written
+from support import RATE, chunk, codes, encoded, example, noise, window_scores, written
 
 PCM = (example()[1] * 2**15).astype(np.int16)
 SAMPLES = (PCM / 2**15).astype(np.float32)
 WAV = written(PCM)
 FMT, DATA = WAV[12:36], WAV[36:]
-
-
-def chunk(tag, body):
-    return tag + struct.pack("<I", len(body)) + body + b"\0" * (len(body) % 2)
 
 
 def riff(*chunks):

@@ -1,6 +1,5 @@
 """A recording's time is right, or it is absent with the reason."""
 
-import struct
 from datetime import datetime
 
 import pytest
@@ -8,7 +7,7 @@ import pytest
 from earbone import ParameterError
 from earbone_service.archive.headers import Header, read_header
 from earbone_service.timeline.clock import Clock
-from support import noise, written
+from support import chunk, noise, written
 
 
 def assert_start(timing, expected):
@@ -87,8 +86,24 @@ def test_neighbours_tell_a_counter_and_a_clock_that_was_reset():
     ],
 )
 def test_times_in_headers(tmp_path, name, tag, body, expected):
-    (tmp_path / name).write_bytes(written(noise(1)) + tag + struct.pack("<I", len(body)) + body)
+    (tmp_path / name).write_bytes(written(noise(1)) + chunk(tag, body))
     assert_start(Clock(None, "UTC+1").timings({name: read_header(str(tmp_path / name))})[name], expected)
+
+
+GUANO = chunk(b"guan", b"Timestamp: 2024-05-01T13:30:00Z\n")
+AUDIOMOTH = chunk(b"LIST", b"INFO Recorded at 13:30:00 01/05/2024 (UTC) by AudioMoth ")
+SAVED = {
+    "RF64": lambda: written(noise(1), container="RF64") + GUANO,
+    "audio of odd length": lambda: written(noise(1)[1:], subtype="PCM_24") + GUANO,
+    "and without its padding": lambda: written(noise(1)[1:], subtype="PCM_24")[:-1] + GUANO,
+    "an editor's markers": lambda: written(noise(1)) + AUDIOMOTH + chunk(b"LIST", b"adtl"),
+}
+
+
+@pytest.mark.parametrize("way", SAVED)
+def test_a_header_keeps_its_time_however_the_file_was_saved(tmp_path, way):
+    (tmp_path / "a.wav").write_bytes(SAVED[way]())
+    assert read_header(str(tmp_path / "a.wav")).starts == [(0, datetime.fromisoformat("2024-05-01T13:30:00Z"))]
 
 
 @pytest.mark.parametrize(("pattern", "zone"), [("%Y%q", None), ("%H%M", None), (None, "Pacific"), (None, "+25")])

@@ -87,6 +87,21 @@ class Part:
     """Where the header has a size that is unknown or too small, and the true one."""
 
 
+class Chunk(NamedTuple):
+    tag: bytes
+    place: int
+    """Where its body begins."""
+    size: int
+    """Of its body, as the file states it."""
+
+
+def chunks_of(file: BinaryIO) -> Iterator[Chunk]:
+    """None unless it is WAV, W64, AIFF or CAF."""
+    size = file.seek(0, io.SEEK_END)
+    if layout := _layout_of(_read(file, 0, 16)):
+        yield from _chunks(file, layout, 0, size)
+
+
 def parts_of(file: BinaryIO) -> Iterator[Part]:
     size = file.seek(0, io.SEEK_END)
     start = 0
@@ -140,29 +155,36 @@ def _layout_of(head: bytes) -> _Layout | None:
     return next((layout for layout in _LAYOUTS if re.match(layout.magic, head, re.DOTALL)), None)
 
 
-def _chunked_part(file: BinaryIO, layout: _Layout, start: int, size: int) -> Part:
+def _chunks(file: BinaryIO, layout: _Layout, start: int, size: int) -> Iterator[Chunk]:
     place = start + layout.first_chunk
     long_size = None
     for _ in range(_MOST_CHUNKS):
-        chunk = _read(file, place, 24)
-        stated = layout.body_bytes(chunk)
-        place += layout.header_bytes
-        if place > size:
-            break
-        if chunk.startswith(b"ds64"):
-            long_size = int.from_bytes(chunk[16:], "little")
-        elif chunk.startswith(layout.audio_tag):
-            return _audio_part(file, layout, Part(start, size, layout.form), place, stated, long_size)
-        place += stated + -stated % layout.alignment
-    return Part(start, size, layout.form)
+        if place + layout.header_bytes > size:
+            return
+        header = _read(file, place, 24)
+        chunk = Chunk(header[:4], place + layout.header_bytes, layout.body_bytes(header))
+        if chunk.tag == b"ds64":
+            long_size = int.from_bytes(header[16:], "little")
+        elif chunk.tag == layout.audio_tag and long_size is not None:
+            chunk = chunk._replace(size=long_size)
+        yield chunk
+        place = chunk.place + chunk.size
+        padding = -chunk.size % layout.alignment
+        if padding and place < size and not _read(file, place, 1).isalpha():  # some programs leave it out
+            place += padding
 
 
-def _audio_part(file: BinaryIO, layout: _Layout, rest: Part, place: int, stated: int, long_size: int | None) -> Part:
-    """`rest` runs to the end of the file, and its audio begins at `place`."""
+def _chunked_part(file: BinaryIO, layout: _Layout, start: int, size: int) -> Part:
+    rest = Part(start, size, layout.form)
+    audio = next((chunk for chunk in _chunks(file, layout, start, size) if chunk.tag == layout.audio_tag), None)
+    return _audio_part(file, layout, rest, audio) if audio else rest
+
+
+def _audio_part(file: BinaryIO, layout: _Layout, rest: Part, audio: Chunk) -> Part:
+    """`rest` runs to the end of the file."""
+    _, place, stated = audio
     held = rest.end - place
-    if long_size is not None:
-        stated = long_size
-    elif stated in _UNKNOWN_SIZES and stated >= held:
+    if stated in _UNKNOWN_SIZES and stated >= held:
         return _repaired(layout, rest, place)
     if stated >= held:
         return replace(rest, lacking=stated - held)

@@ -5,10 +5,12 @@ import struct
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime, timedelta, timezone
+from itertools import islice
 from typing import BinaryIO
 
 from pydantic import BaseModel
 
+from earbone.audio.containers import chunks_of
 from earbone.audio.identity import sampled_digest
 from earbone_service.archive.playlists import is_playlist, stated_starts
 from earbone_service.archive.stores import SMALL_READS, opened
@@ -16,6 +18,7 @@ from earbone_service.archive.stores import SMALL_READS, opened
 TRIGGERED = "it is a triggered recording, which leaves out quiet time: expand it with the AudioMoth app"
 UNREAD_HARP = "it is a HARP file whose table of times cannot be read"
 
+_METADATA_TAGS = (b"fmt ", b"harp", b"LIST", b"guan", b"bext")
 _MOST_CHUNKS = 100
 _LONGEST_CHUNK = 2**22
 _HARP_HEAD = struct.Struct("<36xH18x")  # the count of stretches
@@ -41,7 +44,7 @@ def read_header(path: str) -> Header:
         digest = sampled_digest(file)
         if is_playlist(path):
             return Header(digest=digest, starts=stated_starts(path), overrules_name=True)
-        chunks = dict(_chunks(file))
+        chunks = _metadata(file)
     if b"harp" in chunks:
         starts = _harp_starts(chunks[b"harp"], chunks.get(b"fmt ", b""))
         return Header(digest=digest, starts=starts, overrules_name=True, objection=None if starts else UNREAD_HARP)
@@ -63,19 +66,14 @@ def _is_unexpanded(path: str) -> bool:
     return not re.search(r"\d{8}_\d{6}(_\d{3})?\.\w+$", path)
 
 
-def _chunks(file: BinaryIO) -> Iterator[tuple[bytes, bytes]]:
-    """Of a WAV file, but for its audio."""
-    file.seek(0)
-    head = file.read(12)
-    place = len(head)
-    for _ in range(_MOST_CHUNKS if head[8:] == b"WAVE" else 0):
-        file.seek(place)
-        tag, size = struct.unpack("<4sI", file.read(8).ljust(8, b"\0"))
-        if not any(tag):
-            return
-        if tag != b"data" and size < _LONGEST_CHUNK:
-            yield tag, file.read(size)
-        place += 8 + size + size % 2
+def _metadata(file: BinaryIO) -> dict[bytes, bytes]:
+    """By tag. Chunks of one tag are joined, since an editor's markers are a second `LIST`."""
+    bodies: dict[bytes, bytes] = {}
+    for chunk in islice(chunks_of(file), _MOST_CHUNKS):
+        if chunk.tag in _METADATA_TAGS and chunk.size < _LONGEST_CHUNK:
+            file.seek(chunk.place)
+            bodies[chunk.tag] = bodies.get(chunk.tag, b"") + file.read(chunk.size)
+    return bodies
 
 
 def _harp_starts(table: bytes, form: bytes) -> list[tuple[float, datetime]]:
