@@ -27,6 +27,14 @@ def assert_start(timing, expected):
             for stated in ("-0700", "-07:00", "-07", "_UTC-7", "UTC-07:00", "_PDT", " GMT-0700")
         ),
         *(
+            (f"a_20190904_064203{stated}.wav", None, "Asia/Tokyo", "2019-09-04T13:42:03Z")
+            for stated in ("(-0700)", "_-0700", " -0700", " (UTC-7)", "_[PDT]", " - PDT", "_ch1_UTC-7")
+        ),
+        ("a_UTC_20190904_064203.wav", None, "Asia/Tokyo", "2019-09-04T06:42:03Z"),
+        ("a_UTC-7_20190904_064203.wav", None, "Asia/Tokyo", "2019-09-04T13:42:03Z"),
+        ("20190904_064203_local_20190904_054203_UTC.wav", None, "+01:00", "2019-09-04T05:42:03Z"),
+        *((f"{site}_20190904_064203.wav", None, "+01:00", "2019-09-04T05:42:03Z") for site in ("EST", "DUTCH", "GMT2")),
+        *(
             (f"20190904_064203{stated}.wav", None, "Asia/Tokyo", "2019-09-04T06:42:03Z")
             for stated in ("z", "_UTC", "UTC_2", "_Z", "+0000", "_utc-0012")
         ),
@@ -64,6 +72,21 @@ def test_times_in_names(name, pattern, zone, expected):
 def test_neighbours_tell_a_recorder_named_am_from_the_morning():
     names = ["20240501_123000_AM.wav", "20240501_133000_AM.wav"]
     assert_start(Clock(None, "UTC").timings(dict.fromkeys(names, Header()))[names[0]], "2024-05-01T12:30:00Z")
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["20240401T090000_a_20240501T063000.wav", "20240401T090000_a_20240501T073000.wav"],
+        ["20240401T090000_5420.240501063000.wav", "20240401T090000_5420.240501073000.wav"],
+        ["a_20240501T063000_20240501T073000.wav", "a_20240501T073000_20240501T083000.wav"],
+    ],
+    ids=["deployment and start", "deployment and SoundTrap's", "start and end"],
+)
+def test_neighbours_tell_which_of_two_times_is_the_start(names):
+    timings = Clock(None, "UTC").timings(dict.fromkeys(names, Header()))
+    assert_start(timings[names[0]], "2024-05-01T06:30:00Z")
+    assert_start(timings[names[1]], "2024-05-01T07:30:00Z")
 
 
 def test_neighbours_tell_a_counter_and_a_clock_that_was_reset():

@@ -1,7 +1,8 @@
 """The times that recorders put in file names."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from datetime import datetime
 from pathlib import PurePath
@@ -53,26 +54,18 @@ class NameReader:
         self._pattern = pattern
         self._expressions = {own: _expression(own) for own in ([pattern] if pattern else [_SOUNDTRAP, _HARP])}
 
-    def read(self, path: str) -> NameTime | None:
-        """The first time in its name."""
+    def read_all(self, paths: Iterable[str]) -> dict[str, NameTime | None]:
+        """All at once, since a recorder's other names tell how to read one."""
+        stated = {path: list(self._stated(path)) for path in paths}
+        return _with_am_or_pm(_own_times(stated))
+
+    def _stated(self, path: str) -> Iterator[NameTime]:
         is_whole_path = self._pattern and "/" in self._pattern
         name = PurePath(path).as_posix() if is_whole_path else PurePath(path).name
         for time, match in self._times(name):
             if time.year in _YEARS:
                 start, end = match.start(), match.end("end")
-                return NameTime(time, name[:start], name[start:end], name[end:], PurePath(path).parent)
-        return None
-
-    def read_all(self, paths: Iterable[str]) -> dict[str, NameTime | None]:
-        """With AM and PM heeded, unless that recorder also has hours which a clock of 12 lacks."""
-        names = {path: self.read(path) for path in paths}
-        marked = [(path, name, mark) for path, name in names.items() if name and (mark := _AM_OR_PM.match(name.after))]
-        of_24_hours = {name.series for _, name, _ in marked if not 1 <= name.time.hour <= 12}
-        for path, name, mark in marked:
-            if name.series not in of_24_hours:
-                hour = name.time.hour % 12 + (12 if mark[1] in "Pp" else 0)
-                names[path] = name._replace(time=name.time.replace(hour=hour), after=name.after[mark.end() :])
-        return names
+                yield NameTime(time, name[:start], name[start:end], name[end:], PurePath(path).parent)
 
     def _times(self, name: str) -> Iterator[tuple[datetime, re.Match[str]]]:
         for match in () if self._pattern else _USUAL.finditer(name):
@@ -85,6 +78,32 @@ class NameReader:
                 for match in expression.finditer(name):
                     with suppress(ValueError, re.error):
                         yield datetime.strptime(match[0], pattern), match
+
+
+def _own_times(stated: Mapping[str, list[NameTime]]) -> dict[str, NameTime | None]:
+    """Each name's first time, or its second if the first is shared, as the start of a deployment is."""
+    firsts = defaultdict(set)
+    seconds = defaultdict(set)
+    for first, second, *_ in (times for times in stated.values() if len(times) > 1):
+        firsts[first.series].add(first.time)
+        seconds[first.series].add(second.time)
+    shared = {series for series, times in firsts.items() if 2 * len(times) <= len(seconds[series])}
+
+    def own(times: list[NameTime]) -> NameTime:
+        return times[1] if len(times) > 1 and times[0].series in shared else times[0]
+
+    return {path: own(times) if times else None for path, times in stated.items()}
+
+
+def _with_am_or_pm(names: dict[str, NameTime | None]) -> dict[str, NameTime | None]:
+    """They are heeded, unless that recorder also has hours which a clock of 12 lacks."""
+    marked = [(path, name, mark) for path, name in names.items() if name and (mark := _AM_OR_PM.match(name.after))]
+    of_24_hours = {name.series for _, name, _ in marked if not 1 <= name.time.hour <= 12}
+    for path, name, mark in marked:
+        if name.series not in of_24_hours:
+            hour = name.time.hour % 12 + (12 if mark[1] in "Pp" else 0)
+            names[path] = name._replace(time=name.time.replace(hour=hour), after=name.after[mark.end() :])
+    return names
 
 
 def _expression(pattern: str) -> re.Pattern[str]:

@@ -54,7 +54,7 @@ class Clock:
             return Timing([], objection)
         zone = None
         if name:
-            zone = name.time.tzinfo or stated_zone(name.after, name.time, self._zone, has_counter=has_counter)
+            zone = name.time.tzinfo or stated_zone(name, self._zone, has_counter=has_counter)
         starts = header.starts
         if name and not header.overrules_name:
             zone = zone or _zone_if_they_agree(name.time, header)

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path, PurePath
 from typing import Any
 
@@ -13,7 +13,7 @@ from earbone.cells import file_cell
 from earbone.grid import Grid
 from earbone.result import AudioSummary
 from earbone.scans.database import ScanDatabase
-from earbone.scans.names import NameReader
+from earbone.scans.names import NameReader, NameTime
 from earbone_service.archive.headers import Header
 from earbone_service.timeline.clock import Clock, Timing, without_unset_clocks
 from earbone_service.timeline.overlaps import Piece, after_each_other, by_site, sound_alike
@@ -41,7 +41,7 @@ class Timeline:
         self._scan = scan
         self._grid = grid
         self._is_one_stream = bool(settings.get("is_live"))
-        self._names = NameReader(settings.get("time_pattern") or None)
+        self._reader = NameReader(settings.get("time_pattern") or None)
         self._depth = max((len(PurePath(path).parts) for path in self.audio), default=0)
         self.lines = list(self._lay())
         self.next_files = self._next_files()
@@ -97,11 +97,15 @@ class Timeline:
         steps_apart = (second.origin - first.origin) / self._grid.step_s
         return sound_alike(self._scan.get(first.path), self._scan.get(second.path), steps_apart)
 
+    @cached_property
+    def _names(self) -> dict[str, NameTime | None]:
+        return self._reader.read_all(self.headers)
+
     def _marks(self, path: str) -> list[str]:
         """What could name its site: each of its folders, and its name without the time."""
-        *folders, name = PurePath(path).parts
-        named = self._names.read(name)
-        around = [named.before, PurePath(f"_{named.after}").stem] if named else ["", ""]
+        folders = PurePath(path).parts[:-1]
+        named = self._names[path]
+        around = [named.before.rpartition("/")[2], PurePath(f"_{named.after}").stem] if named else ["", ""]
         return [*folders, *[""] * (self._depth - len(folders)), *(text.strip("_-. ") for text in around)]
 
 

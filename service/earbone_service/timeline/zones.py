@@ -6,12 +6,16 @@ from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from zoneinfo import ZoneInfo
 
 from earbone.errors import ParameterError
+from earbone.scans.names import NameTime
 
 _OFFSET = r"(?P<sign>[+\-\u2212])(?P<hours>\d\d?)(?:[:_]?(?P<minutes>\d\d))?(?!\d)"
 _TYPED = re.compile(rf"(?:UTC|GMT|Z)?\s*(?:{_OFFSET})?", re.IGNORECASE)
-_NAMED_UTC = re.compile(rf"(?:[ _.(-]?(?:UTC|GMT){_OFFSET})|[ _.(-]?(?:UTC|GMT|Z)(?![a-z])(?!(?<=[ _.(-]Z)\d)", re.I)
-_BARE_OFFSET = re.compile(rf"(?:[ _](?=\+\d\d:?\d\d|-\d\d:\d\d))?{_OFFSET}")
-_ABBREVIATION = re.compile(r"[ _.(-]?([A-Z]{3,4})(?![A-Za-z\d])")
+_APART = r"[ _.(\[-]{0,3}"
+_NAMED_UTC = re.compile(rf"{_APART}(?:(?:UTC|GMT){_OFFSET}|(?:UTC|GMT|Z)(?![a-z])(?!(?<=[ _.(\[-]Z)\d))", re.I)
+_UTC_AS_A_WORD = re.compile(rf"(?<![A-Za-z\d])(?:UTC|GMT)(?:{_OFFSET}|(?![A-Za-z\d]))")
+_ANOTHER_TIME_OR_FOLDER = re.compile(r"\d{6}|\d{4}\D\d\d\D\d\d|/")
+_BARE_OFFSET = re.compile(rf"(?:[ _]?[(\[]?(?=[+-]\d\d:?\d\d))?{_OFFSET}")
+_ABBREVIATION = re.compile(rf"{_APART}([A-Z]{{3,4}})(?![A-Za-z\d])")
 _HOURS = {
     "HST": -10,
     "AKST": -9,
@@ -82,20 +86,28 @@ def are_counters(offsets: Collection[str], *, is_iso: bool) -> bool:
     return len(offsets) > 2 or not all(map(could_be_offset, offsets))
 
 
-def stated_zone(after: str, time: datetime, users_zone: tzinfo | None, *, has_counter: bool) -> tzinfo | None:
-    """The one that a name states after its time."""
-    if match := _NAMED_UTC.match(after):
+def stated_zone(name: NameTime, users_zone: tzinfo | None, *, has_counter: bool) -> tzinfo | None:
+    """The one that follows a name's time. Elsewhere only UTC is one, since a word such as EST may be a site."""
+    if match := _NAMED_UTC.match(name.after):
         return _fixed(match) or UTC  # what follows is then a counter
-    if (match := _BARE_OFFSET.match(after)) and not has_counter:
+    if (match := _BARE_OFFSET.match(name.after)) and not has_counter:
         return _fixed(match)
-    if match := _ABBREVIATION.match(after):
-        name = match[1]
-        if name in _HOURS:
-            return timezone(timedelta(hours=_HOURS[name]))
-        if name in _OF_SEVERAL_ZONES:
-            for fold in (0, 1) if users_zone else ():
-                local = time.replace(tzinfo=users_zone, fold=fold)
-                if local.tzname() == name:
-                    return timezone(local.utcoffset() or timedelta())
-            raise UnclearZoneError(f"{name} stands for several zones: name the place with --timezone")
+    if (match := _ABBREVIATION.match(name.after)) and (zone := _abbreviated(match[1], name.time, users_zone)):
+        return zone
+    before = _ANOTHER_TIME_OR_FOLDER.split(name.before)[-1]
+    after = _ANOTHER_TIME_OR_FOLDER.split(name.after)[0]
+    if match := _UTC_AS_A_WORD.search(f"{before} {after}"):
+        return _fixed(match) or UTC
     return None
+
+
+def _abbreviated(word: str, time: datetime, users_zone: tzinfo | None) -> tzinfo | None:
+    if word in _HOURS:
+        return timezone(timedelta(hours=_HOURS[word]))
+    if word not in _OF_SEVERAL_ZONES:
+        return None
+    for fold in (0, 1) if users_zone else ():
+        local = time.replace(tzinfo=users_zone, fold=fold)
+        if local.tzname() == word:
+            return timezone(local.utcoffset() or timedelta())
+    raise UnclearZoneError(f"{word} stands for several zones: name the place with --timezone")
