@@ -190,3 +190,4 @@ def test_the_report(season, tmp_path, browser):
     expect(page.locator("h2")).to_contain_text(HOSTILE)
     assert page.evaluate("[...document.images].map((image) => image.naturalWidth > 0)") == [True]
     assert "is no position" in run("earbone", "report", season, "--out=r.html", "--position=148,2", status=1).stderr
+    assert "mean -123.2?" in run("earbone", "report", season, "--out=r.html", "--position=48,123.2", status=1).stderr

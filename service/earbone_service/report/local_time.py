@@ -1,6 +1,7 @@
 """A site's own days and hours, and its sun."""
 
-from datetime import date, datetime, timedelta, tzinfo
+from datetime import UTC, date, datetime, timedelta, tzinfo
+from math import remainder
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,9 @@ from earbone.errors import ParameterError
 
 _QUARTER_HOUR = 15  # every zone's offset, and every change of one, falls on these
 _EPOCH = date(1970, 1, 1)
+_SOME_DAY = datetime(2020, 1, 1, tzinfo=UTC)
+_NEAR_H = 2.5  # between a zone and the sun
+_FAR_H = 5
 
 
 class Position(NamedTuple):
@@ -27,6 +31,14 @@ class Position(NamedTuple):
             remedy = "Give degrees north and east, as in 48.56,-123.17."
             raise ParameterError("invalid_parameter", f"'{text}' is no position. {remedy}")
         return cls(latitude, longitude)
+
+    def check_sign(self, zone: tzinfo) -> None:
+        """Charts say 123 W, and people leave the minus out. UTC is kept everywhere, so it tells nothing."""
+        lead_h = (_SOME_DAY.astimezone(zone).utcoffset() or timedelta()) / timedelta(hours=1)
+        as_given_h, mirrored_h = (abs(remainder(lead_h - sign * self.longitude / 15, 24)) for sign in (1, -1))
+        if lead_h and mirrored_h < _NEAR_H < _FAR_H < as_given_h:
+            cause = f"The longitude {self.longitude:g} is far from the zone {zone}."
+            raise ParameterError("invalid_parameter", f"{cause} West is negative: did you mean {-self.longitude:g}?")
 
 
 def offsets_minutes(minutes: NDArray[np.int64], zone: tzinfo) -> NDArray[np.int64]:

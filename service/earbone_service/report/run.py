@@ -73,6 +73,8 @@ def _sites(results: dict[str, ScanResult], zones: Sequence[str], positions: Sequ
     sites = []
     for name, (result, line) in lines.items():
         zone = zone_of.get(name) or parse_zone(result.settings.get("timezone") or "UTC")
+        if name in position_of:
+            position_of[name].check_sign(zone)
         calls = [(number, call) for number, call in enumerate(result.verdicts().calls()) if call.line == line]
         sites.append(Site(name, result, line, zone, position_of.get(name), calls))
     return sites
