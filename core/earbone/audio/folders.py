@@ -9,6 +9,7 @@ from typing import NamedTuple
 AUDIO_SUFFIXES = {
     *(".wav", ".wave", ".bwf", ".rf64", ".w64", ".flac", ".aif", ".aiff", ".aifc", ".caf", ".au", ".sph", ".wv"),
     *(".mp3", ".aac", ".m4a", ".mp4", ".ogg", ".oga", ".opus", ".webm", ".mka", ".ts", ".amr", ".wma"),
+    *(".3gp", ".3ga", ".weba", ".snd"),
 }
 _SYSTEM_FOLDERS = ("lost+found", "System Volume Information", "$RECYCLE.BIN")
 
