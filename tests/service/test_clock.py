@@ -89,6 +89,16 @@ def test_neighbours_tell_which_of_two_times_is_the_start(names):
     assert_start(timings[names[1]], "2024-05-01T07:30:00Z")
 
 
+def test_a_recorder_that_ran_through_the_skipped_hour_does_not_follow_summer_time():
+    fixed = ["10/a_20240310_023000.wav", "11/a_20240311_120000.wav"]
+    others = ["b_20240311_120000.wav", "b_20240310_023000Z.wav"]
+    headers = dict.fromkeys(fixed + others, Header())
+    timings = Clock(None, "America/Vancouver").timings(headers)
+    assert_start(timings[fixed[1]], "offset from UTC")
+    assert_start(timings[others[0]], "2024-03-11T19:00:00Z")
+    assert_start(Clock(None, "UTC-8").timings(headers)[fixed[1]], "2024-03-11T20:00:00Z")
+
+
 def test_neighbours_tell_a_counter_and_a_clock_that_was_reset():
     names = ["20240501_063000-0099.wav", "20240501_073000-0100.wav", "20000101_000010.wav"]
     timings = Clock(None, "UTC").timings(dict.fromkeys(names, Header()))

@@ -28,6 +28,9 @@ _SOUNDTRAP = ".%y%m%d%H%M%S."  # after its serial number
 _HARP = "_%y%m%d_%H%M%S"
 _YEARS = range(1901, 2100)
 
+Series = tuple[PurePath, str]
+"""What one recorder's files have in common: their folder, and their names up to the time."""
+
 
 class NameTime(NamedTuple):
     time: datetime
@@ -38,8 +41,7 @@ class NameTime(NamedTuple):
     folder: PurePath
 
     @property
-    def series(self) -> tuple[PurePath, str]:
-        """What one recorder's files have in common."""
+    def series(self) -> Series:
         return self.folder, self.before
 
 

@@ -1,19 +1,30 @@
 """When each recording starts. A time is right or absent: a zone is never guessed."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 from datetime import UTC, datetime, tzinfo
 from typing import NamedTuple
 
-from earbone.scans.names import NameReader, NameTime, is_harp
+from earbone.scans.names import NameReader, NameTime, Series, is_harp
 from earbone_service.archive.headers import TRIGGERED, UNREAD_HARP, Header, is_triggered
-from earbone_service.timeline.zones import UnclearZoneError, are_counters, bare_offset, parse_zone, stated_zone
+from earbone_service.timeline.zones import (
+    UnclearTimeError,
+    are_counters,
+    bare_offset,
+    clock_change_s,
+    parse_zone,
+    stated_zone,
+)
 
 _AGREE_S = 2
 _LEAST_JUMP_S = 0.5
 _YEAR_S = 366 * 86_400
 _RESET_DAYS = [datetime(year, 1, 1, tzinfo=UTC).timestamp() for year in (1980, 2000)]
 _UNSET = "its recorder's clock was not set"
+_GIVE_THE_OFFSET = "give --timezone as the recorder's offset from UTC"
+
+Starts = list[tuple[float, datetime]]
+"""Seconds into a file, and the time that is stated for them."""
 
 
 def iso(timestamp: float) -> str:
@@ -33,41 +44,73 @@ class Clock:
         self._zone = parse_zone(zone) if zone else None
 
     def timings(self, headers: Mapping[str, Header]) -> dict[str, Timing]:
-        """Of a whole archive, by path, since a file's neighbours tell a counter from an offset."""
+        """Of a whole archive, by path, since a recorder's other files tell how to read one's time."""
         names = self._names.read_all(headers)
-        offsets = defaultdict(set)
-        for name in names.values():
-            if name and (offset := bare_offset(name.after)):
-                offsets[name.series].add(offset)
+        counting = _series_with_counters(names.values())
         timings = {}
+        local = defaultdict[str, dict[str, Starts]](dict)
         for path, name in names.items():
-            own = offsets.get(name.series) if name and offsets else None
-            has_counter = bool(name and own and are_counters(own, is_iso="T" in name.text))
             try:
-                timings[path] = self._timing(path, name, headers[path], has_counter=has_counter)
-            except UnclearZoneError as error:
+                starts, zone = self._stated(path, name, headers[path], counting)
+            except UnclearTimeError as error:
                 timings[path] = Timing([], str(error))
+                continue
+            if zone:
+                timings[path] = Timing(_stretches(starts, zone))
+            else:
+                local[name.before if name else ""][path] = starts
+        for of_one_recorder in local.values():
+            timings |= _in_users_zone(of_one_recorder, self._zone)
         return without_unset_clocks(timings)
 
-    def _timing(self, path: str, name: NameTime | None, header: Header, *, has_counter: bool) -> Timing:
+    def _stated(
+        self, path: str, name: NameTime | None, header: Header, counting: Collection[Series]
+    ) -> tuple[Starts, tzinfo | None]:
+        """What the file itself says."""
         if objection := _objection(path, header):
-            return Timing([], objection)
+            raise UnclearTimeError(objection)
         zone = None
         if name:
-            zone = name.time.tzinfo or stated_zone(name, self._zone, has_counter=has_counter)
+            zone = name.time.tzinfo or stated_zone(name, self._zone, has_counter=name.series in counting)
         starts = header.starts
         if name and not header.overrules_name:
             zone = zone or _zone_if_they_agree(name.time, header)
             starts = [(0, name.time)]
         if not starts:
-            return Timing([], "its name gives no time: add --time-pattern")
-        zone = starts[0][1].tzinfo or zone or self._zone
-        if zone is None:
-            return Timing(_stretches(starts, UTC), "its time has no zone: add --timezone")
-        for _, time in starts:
-            if not time.tzinfo and len({time.replace(tzinfo=zone, fold=fold).timestamp() for fold in (0, 1)}) > 1:
-                return Timing([], f"its time is repeated or skipped when the clocks change in {zone}")
-        return Timing(_stretches(starts, zone))
+            raise UnclearTimeError("its name gives no time: add --time-pattern")
+        return starts, starts[0][1].tzinfo or zone
+
+
+def _series_with_counters(names: Iterable[NameTime | None]) -> set[Series]:
+    """Those whose times are followed by what only looks like an offset."""
+    offsets = defaultdict(set)
+    iso_series = set()
+    for name in names:
+        if name and (offset := bare_offset(name.after)):
+            offsets[name.series].add(offset)
+            if "T" in name.text:
+                iso_series.add(name.series)
+    return {series for series, own in offsets.items() if are_counters(own, is_iso=series in iso_series)}
+
+
+def _in_users_zone(files: Mapping[str, Starts], zone: tzinfo | None) -> dict[str, Timing]:
+    """Of one recorder. A time in the hour that spring skips shows that its clock does not follow the zone."""
+    if zone is None:
+        problem = "its time has no zone: add --timezone"
+        return {path: Timing(_stretches(starts, UTC), problem) for path, starts in files.items()}
+    shifts_s = {path: [clock_change_s(time, zone) for _, time in starts] for path, starts in files.items()}
+    is_never_changed = any(max(own) > 0 for own in shifts_s.values())
+    timings = {}
+    for path, starts in files.items():
+        if is_never_changed:
+            problem = f"its recorder ignored the change to summer time in {zone}: {_GIVE_THE_OFFSET}"
+            timings[path] = Timing(_stretches(starts, UTC), problem)
+        elif any(shifts_s[path]):
+            problem = f"its time comes twice when the clocks change in {zone}: if its own did not, {_GIVE_THE_OFFSET}"
+            timings[path] = Timing([], problem)
+        else:
+            timings[path] = Timing(_stretches(starts, zone))
+    return timings
 
 
 def _objection(path: str, header: Header) -> str | None:
@@ -84,7 +127,7 @@ def _zone_if_they_agree(named: datetime, header: Header) -> tzinfo | None:
     return None
 
 
-def _stretches(starts: list[tuple[float, datetime]], zone: tzinfo) -> list[tuple[float, float]]:
+def _stretches(starts: Starts, zone: tzinfo) -> list[tuple[float, float]]:
     """A start that the one before it foretells is dropped."""
     stretches: list[tuple[float, float]] = []
     for offset_s, time in starts:

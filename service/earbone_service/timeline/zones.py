@@ -41,7 +41,7 @@ _HOURS = {
 _OF_SEVERAL_ZONES = ("AST", "ADT", "BST", "CST", "CDT", "IST")
 
 
-class UnclearZoneError(ValueError):
+class UnclearTimeError(ValueError):
     pass
 
 
@@ -53,6 +53,11 @@ def parse_zone(text: str) -> tzinfo:
     except (KeyError, ValueError, OSError) as error:
         remedy = "Name one such as UTC, UTC-7, -07:00 or America/Vancouver."
         raise ParameterError("invalid_parameter", f"There is no time zone '{text}'. {remedy}") from error
+
+
+def clock_change_s(time: datetime, zone: tzinfo) -> float:
+    """Above 0 for a local time that is skipped when the clocks change, below 0 for one that comes twice."""
+    return time.replace(tzinfo=zone, fold=0).timestamp() - time.replace(tzinfo=zone, fold=1).timestamp()
 
 
 def _fixed(match: re.Match[str]) -> tzinfo | None:
@@ -110,4 +115,4 @@ def _abbreviated(word: str, time: datetime, users_zone: tzinfo | None) -> tzinfo
         local = time.replace(tzinfo=users_zone, fold=fold)
         if local.tzname() == word:
             return timezone(local.utcoffset() or timedelta())
-    raise UnclearZoneError(f"{word} stands for several zones: name the place with --timezone")
+    raise UnclearTimeError(f"{word} stands for several zones: name the place with --timezone")
