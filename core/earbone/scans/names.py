@@ -1,5 +1,6 @@
 """The times that recorders put in file names."""
 
+import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
@@ -28,7 +29,7 @@ _SOUNDTRAP = ".%y%m%d%H%M%S."  # after its serial number
 _HARP = "_%y%m%d_%H%M%S"
 _YEARS = range(1901, 2100)
 
-Series = tuple[PurePath, str]
+Series = tuple[str, str]
 """What one recorder's files have in common: their folder, and their names up to the time."""
 
 
@@ -38,7 +39,7 @@ class NameTime(NamedTuple):
     before: str
     text: str
     after: str
-    folder: PurePath
+    folder: str
 
     @property
     def series(self) -> Series:
@@ -62,12 +63,13 @@ class NameReader:
         return _with_am_or_pm(_own_times(stated))
 
     def _stated(self, path: str) -> Iterator[NameTime]:
-        is_whole_path = self._pattern and "/" in self._pattern
-        name = PurePath(path).as_posix() if is_whole_path else PurePath(path).name
+        folder, name = os.path.split(path)  # a path object for each file would take a third of the time
+        if self._pattern and "/" in self._pattern:
+            name = PurePath(path).as_posix()
         for time, match in self._times(name):
             if time.year in _YEARS:
                 start, end = match.start(), match.end("end")
-                yield NameTime(time, name[:start], name[start:end], name[end:], PurePath(path).parent)
+                yield NameTime(time, name[:start], name[start:end], name[end:], folder)
 
     def _times(self, name: str) -> Iterator[tuple[datetime, re.Match[str]]]:
         for match in () if self._pattern else _USUAL.finditer(name):
