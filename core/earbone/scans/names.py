@@ -63,7 +63,7 @@ class NameReader:
         return _with_am_or_pm(_own_times(stated))
 
     def _stated(self, path: str) -> Iterator[NameTime]:
-        folder, name = os.path.split(path)  # a path object for each file would take a third of the time
+        folder, name = os.path.split(path)  # a path object for each file is slow
         if self._pattern and "/" in self._pattern:
             name = PurePath(path).as_posix()
         for time, match in self._times(name):
@@ -86,12 +86,12 @@ class NameReader:
 
 def _own_times(stated: Mapping[str, list[NameTime]]) -> dict[str, NameTime | None]:
     """Each name's first time, or its second if the first is shared, as the start of a deployment is."""
-    firsts = defaultdict(set)
-    seconds = defaultdict(set)
+    first_times = defaultdict(set)
+    second_times = defaultdict(set)
     for first, second, *_ in (times for times in stated.values() if len(times) > 1):
-        firsts[first.series].add(first.time)
-        seconds[first.series].add(second.time)
-    shared = {series for series, times in firsts.items() if 2 * len(times) <= len(seconds[series])}
+        first_times[first.series].add(first.time)
+        second_times[first.series].add(second.time)
+    shared = {series for series, times in first_times.items() if 2 * len(times) <= len(second_times[series])}
 
     def own(times: list[NameTime]) -> NameTime:
         return times[1] if len(times) > 1 and times[0].series in shared else times[0]

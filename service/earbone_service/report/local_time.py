@@ -36,7 +36,7 @@ class Position(NamedTuple):
         """Charts say 123 W, and people leave the minus out. UTC is kept everywhere, so it tells nothing."""
         lead_h = (_SOME_DAY.astimezone(zone).utcoffset() or timedelta()) / timedelta(hours=1)
         as_given_h, mirrored_h = (abs(remainder(lead_h - sign * self.longitude / 15, 24)) for sign in (1, -1))
-        if lead_h and mirrored_h < _NEAR_H < _FAR_H < as_given_h:
+        if lead_h and as_given_h > _FAR_H and mirrored_h < _NEAR_H:
             cause = f"The longitude {self.longitude:g} is far from the zone {zone}."
             raise ParameterError("invalid_parameter", f"{cause} West is negative: did you mean {-self.longitude:g}?")
 

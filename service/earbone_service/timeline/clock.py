@@ -96,21 +96,20 @@ def _series_with_counters(names: Iterable[NameTime | None]) -> set[Series]:
 def _in_users_zone(files: Mapping[str, Starts], zone: tzinfo | None) -> dict[str, Timing]:
     """Of one recorder. A time in the hour that spring skips shows that its clock does not follow the zone."""
     if zone is None:
-        problem = "its time has no zone: add --timezone"
-        return {path: Timing(_stretches(starts, UTC), problem) for path, starts in files.items()}
+        return _off_the_clock(files, "its time has no zone: add --timezone")
     shifts_s = {path: [clock_change_s(time, zone) for _, time in starts] for path, starts in files.items()}
-    is_never_changed = any(max(own) > 0 for own in shifts_s.values())
-    timings = {}
-    for path, starts in files.items():
-        if is_never_changed:
-            problem = f"its recorder ignored the change to summer time in {zone}: {_GIVE_THE_OFFSET}"
-            timings[path] = Timing(_stretches(starts, UTC), problem)
-        elif any(shifts_s[path]):
-            problem = f"its time comes twice when the clocks change in {zone}: if its own did not, {_GIVE_THE_OFFSET}"
-            timings[path] = Timing([], problem)
-        else:
-            timings[path] = Timing(_stretches(starts, zone))
-    return timings
+    if any(max(own) > 0 for own in shifts_s.values()):
+        return _off_the_clock(files, f"its recorder ignored the change to summer time in {zone}: {_GIVE_THE_OFFSET}")
+    repeated = f"its time comes twice when the clocks change in {zone}: if its own did not, {_GIVE_THE_OFFSET}"
+    return {
+        path: Timing([], repeated) if any(shifts_s[path]) else Timing(_stretches(starts, zone))
+        for path, starts in files.items()
+    }
+
+
+def _off_the_clock(files: Mapping[str, Starts], problem: str) -> dict[str, Timing]:
+    """Their times still tell which files follow each other."""
+    return {path: Timing(_stretches(starts, UTC), problem) for path, starts in files.items()}
 
 
 def _objection(path: str, header: Header) -> str | None:
