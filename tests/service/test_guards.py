@@ -1,5 +1,6 @@
 """Nobody can tie the service up, or use it from another site's page."""
 
+import os
 import resource
 import socket
 import time
@@ -9,7 +10,7 @@ import pytest
 from websockets import InvalidStatus
 from websockets.sync.client import connect
 
-from support import EXAMPLE, eventually, noise, server, stream, written
+from support import EXAMPLE, eventually, noise, run, server, stream, written
 
 UPLOAD = b"POST /predict/orca HTTP/1.1\r\nHost: a\r\nContent-Length: 99999\r\n\r\nR"
 
@@ -80,3 +81,9 @@ def test_no_room_for_an_upload_and_a_key_that_is_not_ascii(tmp_path):
             )
             for body in ({"content": content}, {"files": {"file": content}}):
                 assert client.post("/predict/orca", **body).json()["error"]["code"] == "no_room"
+
+
+def test_a_misspelt_key_does_not_leave_the_service_open():
+    environment = os.environ | {"EARBONE_APIKEY": "k", "EARBONE_PORT": "tcp://earbone:80"}
+    refusal = run("earbone", "serve", "--port=0", status=1, env=environment, timeout=60).stderr
+    assert "'EARBONE_APIKEY'. Did you mean 'EARBONE_API_KEY'?" in refusal

@@ -79,6 +79,7 @@ def test_status_routes(client, orca):
         ("/predict/whale", {"content": AUDIO}, (404, "no_such_task")),
         ("/predict/orca?version=none", {"content": AUDIO}, (404, "no_such_version")),
         ("/predict/orca?threshold=2", {"content": AUDIO}, (422, "invalid_parameter")),
+        ("/predict/orca?treshold=0.9", {"content": AUDIO}, (422, "invalid_parameter")),
         ("/predict/orca?threshold=nan", {"content": AUDIO}, (422, "invalid_parameter")),
         ("/predict/orca?format=xml", {"content": AUDIO}, (422, "invalid_parameter")),
         ("/predict/orca", {}, (422, "empty_file")),

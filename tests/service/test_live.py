@@ -241,6 +241,8 @@ def test_the_websocket_obeys_the_key_and_the_limits(tmp_path):
 
         assert code("orca?sample_rate=8000", options={}) == "unauthorised"
         assert code("orca") == "invalid_parameter"
+        assert code("orca?sample_rate=8000&channel=2") == "invalid_parameter"
+        assert code("orca?sample_rate=8000&session=1", noise(1).tobytes()) == "unsupported_format"
         assert code("whale?sample_rate=8000") == "no_such_task"
         assert code("orca?sample_rate=8000&channels=3", bytes(600)) == "too_many_channels"
         assert stream(client, "orca?sample_rate=8000", [bytes(10**6 + 2), "end"], **key)[-1]["type"] != "error"

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,8 +17,6 @@ BLOCK_SAMPLES = 2**17
 """Over all channels: large enough to hide Python's overhead, small enough to stay in cache."""
 LARGEST_PIECE_SAMPLES = 2**21
 """Over all channels: a larger block is worked on in pieces."""
-
-Encoding = Literal["s16le", "f32le"]
 
 _LOWEST_SAMPLE_RATE = 200
 
@@ -156,15 +154,3 @@ def blocks_of(samples: NDArray[Any], sample_rate: float) -> Iterator[Block]:
     frames = max(1, BLOCK_SAMPLES // len(samples))
     for start in range(0, samples.shape[1], frames):
         yield Block(to_full_scale(samples[:, start : start + frames]), int(sample_rate))
-
-
-def pcm_blocks(chunks: Iterable[bytes], sample_rate: int, channels: int, encoding: Encoding) -> Iterator[Block]:
-    """Raw interleaved samples, in chunks that may end anywhere."""
-    dtype = np.dtype({"s16le": "<i2", "f32le": "<f4"}[encoding])
-    rest = b""
-    for chunk in chunks:
-        rest += chunk
-        whole = len(rest) - len(rest) % (channels * dtype.itemsize)
-        samples = np.frombuffer(rest[:whole], dtype).reshape(-1, channels)
-        rest = rest[whole:]
-        yield Block(to_full_scale(samples).T, sample_rate)

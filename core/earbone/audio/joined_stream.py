@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-_WAV_HEADER = re.compile(rb"RIFF....WAVE", re.DOTALL)
+WAV_HEADER = re.compile(rb"RIFF....WAVE", re.DOTALL)
 _START_OF_A_WAV_HEADER = re.compile(rb"(R|RI|RIF|RIFF.{0,7})\Z", re.DOTALL)
 _WAV_HEADER_BYTES = 12
 
@@ -19,11 +19,11 @@ class JoinedStream:
 
     def next_file(self) -> bool:
         """Whether there is one."""
-        self._is_at_start = bool(_WAV_HEADER.match(self._held)) and not self._is_at_start
+        self._is_at_start = bool(WAV_HEADER.match(self._held)) and not self._is_at_start
         return self._is_at_start
 
     def read(self, size: int) -> bytes:
-        while not (ready := self._ready_bytes()) and not self._has_ended and not _WAV_HEADER.match(self._held):
+        while not (ready := self._ready_bytes()) and not self._has_ended and not WAV_HEADER.match(self._held):
             more = self._read(size)
             self._has_ended = not more
             self._held += more
@@ -35,7 +35,7 @@ class JoinedStream:
     def _ready_bytes(self) -> int:
         """Up to the next header, or to what may become one. Anything else that was held back would come late."""
         first = 1 if self._is_at_start else 0
-        header = _WAV_HEADER.search(self._held, first)
+        header = WAV_HEADER.search(self._held, first)
         if not header and not self._has_ended:
             header = _START_OF_A_WAV_HEADER.search(self._held, max(first, len(self._held) - _WAV_HEADER_BYTES))
         return header.start() if header else len(self._held)

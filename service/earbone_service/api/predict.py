@@ -13,11 +13,12 @@ from earbone.result import Result
 from earbone.target import parse_threshold
 from earbone_service.api.processes import Question
 from earbone_service.api.state import CurrentService, Service
-from earbone_service.api.upload import Upload, check_size, receive_upload
+from earbone_service.api.upload import QUERY_NAMES, Upload, check_size, receive_upload
 from earbone_service.api.workers import Cancellation
 from earbone_service.formats.names import Format
 from earbone_service.formats.writer import Writer
 from earbone_service.http_errors import RequestError, documented
+from earbone_service.spelling import refuse_misspelt
 
 router = APIRouter()
 
@@ -73,6 +74,7 @@ async def predict(
 
     With a format other than JSON, the header `X-Earbone-Notices` has the codes of any notices.
     """
+    refuse_misspelt(request.query_params.keys(), QUERY_NAMES)
     registry = service.registry
     limits = service.settings.limits
     predictor = registry.if_loaded(task, version) or await asyncio.to_thread(registry.get, task, version)

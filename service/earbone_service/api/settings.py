@@ -1,5 +1,6 @@
 """The service's settings. Each is read from the environment as `EARBONE_<NAME>`."""
 
+import os
 from typing import Annotated, Self
 
 from pydantic import BeforeValidator, Field, SecretStr, ValidationError
@@ -8,6 +9,9 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 from earbone.audio.blocks import Limits
 from earbone.errors import ParameterError
 from earbone.parallel import usable_cores
+from earbone_service.spelling import refuse_misspelt
+
+_PREFIX = "EARBONE_"
 
 
 def _parted(text: object) -> object:
@@ -18,7 +22,7 @@ Listed = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_parted)]
 
 
 class Settings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="EARBONE_", env_ignore_empty=True)
+    model_config = SettingsConfigDict(env_prefix=_PREFIX, env_ignore_empty=True)
 
     api_key: SecretStr | None = Field(None, description="If set, requests need it.")
     allowed_origins: Listed = Field(
@@ -46,10 +50,12 @@ class Settings(BaseSettings):
 
     @classmethod
     def from_environment(cls) -> Self:
+        stated = [name.upper() for name, value in os.environ.items() if value and name.upper().startswith(_PREFIX)]
+        refuse_misspelt(stated, [_PREFIX + name.upper() for name in cls.model_fields], _PREFIX)
         try:
             return cls()
         except ValidationError as error:
-            faults = [f"EARBONE_{str(fault['loc'][0]).upper()}: {fault['msg']}." for fault in error.errors()]
+            faults = [f"{_PREFIX}{str(fault['loc'][0]).upper()}: {fault['msg']}." for fault in error.errors()]
             raise ParameterError("invalid_setting", " ".join(faults)) from error
 
     @property

@@ -12,7 +12,7 @@ import anyio.to_thread
 from fastapi import APIRouter, WebSocket, WebSocketDisconnect
 from pydantic import BaseModel, Field, ValidationError
 
-from earbone.audio.blocks import Encoding, pcm_blocks
+from earbone.audio.pcm import Encoding, Pcm
 from earbone.command import THRESHOLD_HELP
 from earbone.errors import EarboneError, ParameterError
 from earbone.result import Notice
@@ -21,6 +21,7 @@ from earbone_service.api.state import Service
 from earbone_service.http_errors import RequestError
 from earbone_service.live.follow import follow
 from earbone_service.live.messages import Ready, Refusal
+from earbone_service.spelling import refuse_misspelt
 
 router = APIRouter()
 
@@ -62,6 +63,7 @@ async def stream(socket: WebSocket, task: str) -> None:
 
 
 async def _serve(socket: WebSocket, service: Service, task: str) -> None:
+    refuse_misspelt(socket.query_params.keys(), StreamQuery.model_fields)
     try:
         parameters = {**socket.query_params, "threshold": socket.query_params.getlist("threshold")}
         query = StreamQuery.model_validate(parameters)
@@ -71,7 +73,8 @@ async def _serve(socket: WebSocket, service: Service, task: str) -> None:
     settings = service.settings
 
     patience_s = settings.upload_timeout_s
-    bytes_per_s = query.sample_rate * query.channels * (2 if query.encoding == "s16le" else 4)
+    pcm = Pcm(query.sample_rate, query.channels, query.encoding)
+    bytes_per_s = pcm.sample_rate * pcm.frame_bytes
     least_bytes = _LEAST_PACE * patience_s * bytes_per_s
     piece_bytes = min(_PIECE_BYTES, _PIECE_S * bytes_per_s)
 
@@ -117,8 +120,7 @@ async def _serve(socket: WebSocket, service: Service, task: str) -> None:
         threshold = target.threshold if isinstance(target, TwoClasses) else None
         version = predictor.manifest.version
         send(Ready(task=task, version=version, threshold=threshold, thresholds=target.class_thresholds))
-        blocks = pcm_blocks(chunks(), query.sample_rate, query.channels, query.encoding)
-        for message in follow(predictor, blocks, replace(settings.limits, duration_s=math.inf)):
+        for message in follow(predictor, pcm.blocks(chunks()), replace(settings.limits, duration_s=math.inf)):
             send(message)
 
     if not service.streams.available_tokens:

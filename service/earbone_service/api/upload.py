@@ -17,6 +17,8 @@ from earbone_service.api.places import Place
 from earbone_service.api.settings import Settings
 from earbone_service.http_errors import RequestError
 
+QUERY_NAMES = {"version", "windows", "threshold", "format"}
+
 _IN_MEMORY_BYTES = 2**20
 _HOW_TO_SEND = "Send one file in the field 'file' (curl -F file=@a.wav), or the audio as the whole body."
 
@@ -84,7 +86,7 @@ async def _receive(request: Request, chunks: AsyncGenerator[bytes, None], stack:
         stack.push_async_callback(form.close)
         if not isinstance(part := form.get("file"), UploadFile):
             raise RequestError(422, "invalid_form", f"The form has no file named 'file'. {_HOW_TO_SEND}")
-        if misplaced := sorted(set(form) & {"version", "windows", "threshold", "format"}):
+        if misplaced := sorted(set(form) & QUERY_NAMES):
             raise RequestError(
                 422, "invalid_form", f"Put '{misplaced[0]}' in the query (?{misplaced[0]}=...), not the form."
             )

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 import httpx
 
-from earbone.audio.blocks import pcm_blocks
+from earbone.audio.pcm import Pcm
 from earbone.errors import ParameterError
 from earbone_service.formats.hls import parse_playlist
 from earbone_service.live.connection import Connection, Position, Source
@@ -25,7 +25,7 @@ def open_source(source: str, pcm_rate: int | None, pcm_channels: int) -> Source:
     if source == "-":
         chunks = iter(lambda: os.read(sys.stdin.fileno(), 2**18), b"")
         if pcm_rate:
-            return lambda: Connection(pcm_blocks(chunks, pcm_rate, pcm_channels, "s16le"), is_last=True)
+            return lambda: Connection(Pcm(pcm_rate, pcm_channels, "s16le").blocks(chunks), is_last=True)
         return lambda: Connection(is_last=True).decode(chunks)
     if pcm_rate:
         raise ParameterError("invalid_parameter", "--rate is for raw samples on standard input. Leave it out.")
