@@ -7,6 +7,7 @@ import os
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -34,6 +35,14 @@ def number(text: str) -> float:
     if not math.isfinite(value):
         raise ValueError(f"'{text}' is not a number")
     return value
+
+
+def numbers_among(texts: Iterable[str]) -> list[float]:
+    numbers = []
+    for text in texts:
+        with suppress(ValueError):
+            numbers.append(number(text))
+    return numbers
 
 
 def column_key(name: str) -> str:

@@ -180,6 +180,61 @@ def test_named_folds_hold_out_the_groups_that_they_name_first(lay_out, corpus_of
         named_folds(corpus.clips, corpus.target, [["n*"], ["east"]])
 
 
+def study(lay_out, header, cells):
+    """A table with a row for each of these, and a clip of its own for each row."""
+    lines = [f"file,{header}", *(f"{number}.wav,{own}" for number, own in enumerate(cells))]
+    return lay_out(*(f"{number}.wav" for number in range(len(cells))), **{"labels.csv": "\n".join(lines)})
+
+
+@pytest.mark.parametrize("column", ["speaker", "Participant ID", "SubjectID", "spk_id"])
+def test_no_speaker_is_on_both_sides_of_a_fold(lay_out, corpus_of, column):
+    cells = [f"{'ab'[n % 2]},{'yes' if n % 2 else 'no'},{'Pp'[n % 2]}{n // 4}" for n in range(24)]
+    corpus = corpus_of(study(lay_out, f"label,patient,{column}", cells))
+    assert [clip.group for clip in corpus.clips] == [f"p{n // 4}" for n in range(24)]
+
+
+@pytest.mark.parametrize(
+    ("header", "more", "said"),
+    [
+        ("label,speaker,group", ",", "No groups are stated"),
+        ("label,speaker,split", ",{split}", "'p0' is in two splits"),
+    ],
+)
+def test_speakers_that_are_not_kept_apart_are_spoken_of(lay_out, corpus_of, capsys, header, more, said):
+    cells = [f"{'ab'[n % 2]},P{n // 4}" + more.format(split="train" if n else "devel") for n in range(24)]
+    corpus = corpus_of(study(lay_out, header, cells))
+    assert len({clip.group for clip in corpus.clips}) == 24
+    assert said in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("scale", "code"), [("1 5 9", "-99"), ("1 5 9", "99"), ("1 5 9", "-1"), ("0 40 100", "-99.0"), ("-3 0 3", "999")]
+)
+def test_a_code_for_a_missing_rating_is_no_part_of_the_scale(lay_out, corpus_of, scale, code):
+    folder = study(lay_out, "label,split", [*(f"{label},train" for label in [*scale.split(), code]), f"{code},test"])
+    with pytest.raises(DataError, match=r"1 problem:\s+labels.csv line 5: .* code for a missing value"):
+        corpus_of(folder, "target.kind=value")
+    corpus = corpus_of(folder, "target.kind=value", skip_unusable=True)
+    assert corpus.target.score_range == tuple(map(float, scale.split()[::2]))
+    assert [clip.is_labelled for clip in corpus.clips] == [True, True, True, False]
+
+
+@pytest.mark.parametrize("labels", ["0 40 60 99", "-1 0 1 2", "-20 -9 -5 4", "1 5 9 99.00"])
+def test_a_true_value_may_look_like_a_code(lay_out, corpus_of, labels):
+    corpus = corpus_of(study(lay_out, "label", labels.split()), "target.kind=value")
+    assert [clip.target for clip in corpus.clips] == [(float(label),) for label in labels.split()]
+
+
+def test_it_is_said_which_of_two_numbers_scores_high(lay_out, corpus_of, capsys):
+    corpus_of(study(lay_out, "label", ["1", "2"]))
+    assert "probability of '1'" in capsys.readouterr().err
+
+
+def test_a_class_may_have_a_folder_for_each_split(lay_out):
+    rows = read_listing(CorpusSource(lay_out("a/testing/1.wav", "a/Train/ann/2.wav"))).rows
+    assert [(row.split, row.label, row.group) for row in rows] == [("train", "a", "ann"), ("test", "a", None)]
+
+
 def test_a_folder_for_each_class(lay_out):
     folder = lay_out("train/a/1.WAV", "val/b/2", "test/3.wav", "train/a/._1.WAV", **{"train/a/notes.txt": "Notes"})
     rows = read_listing(CorpusSource(folder)).rows

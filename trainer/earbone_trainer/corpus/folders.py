@@ -25,14 +25,17 @@ def only_audio(files: Iterable[Path]) -> list[Path]:
 
 
 def read_class_folders(folder: Path, files: Iterable[Path]) -> Listing:
-    """`[split/]label/[group/]file`. A file of an unknown type is tried as audio, so that none is lost."""
+    """`[split/]label/[group/]file`, or `label/split/`. A file of an unknown type is tried, so that none is lost."""
     listing = Listing()
     for path in files:
         if path.suffix.lower() in _CLUTTER:
             continue
         place = path.relative_to(folder)
         parents = list(place.parts[:-1])
-        split = SPLIT_NAMES[parents.pop(0).casefold()] if parents and parents[0].casefold() in SPLIT_NAMES else None
+        split = None
+        if named := [name for name in parents[:2] if name.casefold() in SPLIT_NAMES]:
+            parents.remove(named[0])
+            split = SPLIT_NAMES[named[0].casefold()]
         if parents or split == "test":
             label, group, *_ = *parents, None, None
             listing.rows.append(Row(str(place), path, label, split, group))

@@ -2,8 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
@@ -13,8 +12,9 @@ from numpy.typing import NDArray
 from earbone.errors import DataError
 from earbone.parts import Floats
 from earbone.progress import say
-from earbone.spreadsheet import number
+from earbone.spreadsheet import number, numbers_among
 from earbone.target import MultiClass, MultiLabel, Target, Thresholded, TwoClasses, Value
+from earbone_trainer.corpus.missing_codes import missing_codes
 from earbone_trainer.corpus.rows import Listing, Row
 from earbone_trainer.recipes.recipe import Recipe
 from earbone_trainer.recipes.target import TargetRecipe
@@ -57,7 +57,7 @@ def resolve_target(recipe: Recipe, rows: Sequence[Row]) -> Target:
     if recipe.target.kind == "multilabel":
         return _multi_label(recipe.target.background, sizes)
     if len(sizes) > 2 and recipe.scope == "clip" and "kind" not in recipe.target.model_fields_set:
-        numbers = _numbers(written)
+        numbers = numbers_among(written)
         if len(numbers) == len(written) and any(value % 1 for value in numbers):
             say("The labels have fractions, so this predicts a value. For classes: --set target.kind=classes")
             return _value(written)
@@ -84,17 +84,9 @@ def _ignoring_case(written: Counter[str]) -> Counter[str]:
     return sizes
 
 
-def _numbers(labels: Iterable[str]) -> list[float]:
-    """Of the labels that are numbers."""
-    numbers = []
-    for label in labels:
-        with suppress(ValueError):
-            numbers.append(number(label))
-    return numbers
-
-
 def _value(written: Counter[str]) -> Value:
-    values = set(_numbers(written))  # the rows of any other labels are reported as they are loaded
+    scale = set(written) - missing_codes(written)
+    values = set(numbers_among(scale))  # the rows of any other labels are reported as they are loaded
     if len(values) < 2:
         cause = f"This recipe predicts a number, but the labels are: {_listed(written)}."
         raise DataError(f"{cause} For classes, add --set target.kind=classes.")
@@ -122,8 +114,9 @@ def _two_classes(recipe: Recipe, sizes: Counter[str]) -> TwoClasses:
         raise DataError(f"{cause} Name the class to detect with --set target.positive=LABEL.")
     else:
         positive = min(sorted(sizes), key=lambda label: sizes[label])
-        say(f"Scores will be the probability of '{positive}'. To change that: --set target.positive=LABEL")
     (negative,) = set(sizes) - {positive}
+    if positive.casefold() not in map(str.casefold, recipe.target.positives):  # of 1 and 2, either may be meant
+        say(f"Scores will be the probability of '{positive}'. To change that: --set target.positive=LABEL")
     return TwoClasses(labels=(negative, positive))
 
 

@@ -6,18 +6,25 @@ from dataclasses import dataclass, replace
 from earbone.bundle.manifest import Manifest
 from earbone.errors import DataError
 from earbone.model import Model
-from earbone.target import MultiLabel, Target, Thresholded
+from earbone.progress import say
+from earbone.target import MultiLabel, Target, Thresholded, Value
 from earbone_trainer.cache import Cache
 from earbone_trainer.corpus.clips import Clip, by_class
 from earbone_trainer.corpus.cutting import load_clips
 from earbone_trainer.corpus.labels import name_rows, require_known_labels, resolve_target
 from earbone_trainer.corpus.layouts import read_listing
+from earbone_trainer.corpus.missing_codes import without_missing_codes
 from earbone_trainer.corpus.rows import CorpusSource, Listing, Row
 from earbone_trainer.corpus.splits import conflicts, with_enough_groups
 from earbone_trainer.errors import refuse_if_any, skip_or_refuse
 from earbone_trainer.recipes.loading import with_merge
 from earbone_trainer.recipes.recipe import Recipe
 from earbone_trainer.recipes.target import TargetRecipe
+
+_NO_GROUPS = (
+    "No groups are stated, so each file is one. If a speaker or a site has several files, the figures will be higher"
+    " than on new ones. To prevent that, name them in a column `group`, or in a folder under each class's."
+)
 
 
 @dataclass(frozen=True)
@@ -43,8 +50,12 @@ def load_corpus(recipe: Recipe, source: CorpusSource, cache: Cache) -> Corpus:
     except DataError as error:
         refuse_if_any([*listing.problems, str(error)])
         raise
+    if isinstance(target, Value):
+        rows = without_missing_codes(rows, listing.problems)
     clips = load_clips(rows, target, recipe.scope, recipe.grid, cache, listing.problems)
     skip_or_refuse(listing.problems, conflicts(clips), skip=source.skip_unusable)
+    if not (listing.annotated or listing.is_challenge or any(row.group for row in rows)):
+        say(_NO_GROUPS)
     if isinstance(target, MultiLabel):
         if not by_class(clips, target)[target.background]:
             cause = f"Finding events takes audio without them too, and no row is '{target.background}'."
@@ -72,6 +83,8 @@ def listing_for(manifest: Manifest, source: CorpusSource, settings: Sequence[str
     listing = _listing(source, manifest.model.embedder.channels)
     rows = name_rows(listing, recipe, plain_mark=plain_mark, background=background)
     require_known_labels(target, rows)
+    if isinstance(target, Value):
+        rows = without_missing_codes(rows, listing.problems)
     return replace(listing, rows=rows)
 
 

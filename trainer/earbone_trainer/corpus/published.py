@@ -4,8 +4,7 @@ from pathlib import Path
 
 from earbone.spreadsheet import find_file, read_records
 from earbone_trainer.corpus.folders import files_matching, only_audio
-from earbone_trainer.corpus.rows import SPLITS, CorpusSource, Listing, Row
-from earbone_trainer.corpus.table import WITHHELD
+from earbone_trainer.corpus.rows import SPLITS, WITHHELD, CorpusSource, Listing, Row
 
 COSWARA_TABLE = "combined_data.csv"
 _COMPARE_TABLES = ("labels_confidential.csv", "labels.csv", "DeepAL_ComParE.csv", "ComParE2017_Cold.tsv")

@@ -8,6 +8,8 @@ from typing import Literal
 
 SPLITS = ("train", "devel", "test")
 NO_COLUMN = "none"
+WITHHELD = ("", "?", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL")
+"""As people, R, spreadsheets, pandas and databases write a missing value."""
 Unmarked = Literal["background", "unknown"]
 
 

@@ -6,15 +6,15 @@ from pathlib import Path
 
 from earbone.spans import SpanColumns
 from earbone.spreadsheet import Record, column_key, find_file, read_table
-from earbone_trainer.corpus.rows import SPLITS, CorpusSource, Listing, Row
+from earbone_trainer.corpus.rows import SPLITS, WITHHELD, CorpusSource, Listing, Row
+from earbone_trainer.corpus.speakers import grouped_by_speaker
 
 SPLIT_NAMES = {
     **{name: name for name in SPLITS},
     **dict.fromkeys(("dev", "development", "val", "valid", "validation"), "devel"),
     "training": "train",
+    "testing": "test",
 }
-WITHHELD = ("", "?", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL")
-"""As people, R, spreadsheets, pandas and databases write a missing value."""
 
 
 def label_table_columns(source: CorpusSource) -> tuple[str, str]:
@@ -37,6 +37,8 @@ def read_label_table(path: Path, source: CorpusSource) -> Listing:
             group = row.group and spellings.setdefault(row.group.casefold(), row.group)
             listing.rows.append(replace(row, group=group))
         listing.synthetic |= is_synthetic(record)
+    if "group" not in table.keys:
+        listing.rows = grouped_by_speaker(listing.rows, [key for key in table.keys if key != label_column])
     return listing
 
 
