@@ -105,7 +105,8 @@ def test_only_new_and_changed_files_are_scored_again(archive, tmp_path):
     shutil.copy(EXAMPLE, archive / "new.flac")
     (archive / "undated.wav").write_bytes(written(noise(5)))
     (archive / "may" / "A.20240501T060500Z.FLAC").unlink()
-    assert "of which 2 are new" in scan(archive, out, "--threshold=0.7").stderr
+    said = scan(archive, out, "--threshold=0.7").stderr
+    assert "of which 2 are new" in said and "1 files that were scored have gone" in said
     assert [Path(row["file"]).name for row in table(out / "events.csv")] == ["A.20240501T055950Z.flac", "new.flac"]
 
 
@@ -272,6 +273,24 @@ def test_odd_things_in_an_archive_are_named_and_stop_nothing(tmp_path, monkeypat
     monkeypatch.setattr(os, "scandir", lambda path: listed(path / "c.flac" if path.name == "closed" else path))
     refused = {Path(one.path).name: one.refusal for one in list_recordings(str(tmp_path))}
     assert "Cannot look into it" in refused["closed"].message and refused["done.flac"] is None
+
+
+def test_what_is_not_named_as_audio_is_counted_and_can_be_asked_for(tmp_path, capsys):
+    for name in ("a.3gp", "b.MOV", "c.mov", "d.zip", "notes.txt", ".e.mov"):
+        (tmp_path / name).touch()
+    assert [Path(one.path).name for one in list_recordings(str(tmp_path))] == ["a.3gp"]
+    assert "3 files that are not named as audio: .mov (2), .zip (1)." in capsys.readouterr().err
+    assert [Path(one.path).name for one in list_recordings(f"{tmp_path}/*.mov")] == ["c.mov"]
+
+
+def test_another_sites_audio_does_not_stand_for_a_file_that_was_not_converted(tmp_path):
+    unconverted = ["north/0001.dsg", "north/20240501_0600.w4v"]
+    converted = ["south/20240501_0600.w4v", "sud/67.240501060000.sud"]
+    for name in (*unconverted, *converted, "south/0001.wav", "south/20240501_0600.wav", "wav/67.240501060000.wav"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).touch()
+    refused = [one.path for one in list_recordings(str(tmp_path)) if one.refusal]
+    assert refused == [str(tmp_path / name) for name in unconverted]
 
 
 def test_a_scan_that_scores_nothing_or_cannot_write_fails_with_its_cause(tmp_path):

@@ -11,6 +11,11 @@ AUDIO_SUFFIXES = {
     *(".mp3", ".aac", ".m4a", ".mp4", ".ogg", ".oga", ".opus", ".webm", ".mka", ".ts", ".amr", ".wma"),
     *(".3gp", ".3ga", ".weba", ".snd"),
 }
+CLUTTER_SUFFIXES = {
+    *(".txt", ".csv", ".tsv", ".md", ".json", ".xml", ".html", ".pdf", ".docx", ".xls", ".xlsx", ".textgrid"),
+    *(".png", ".jpg", ".jpeg", ".db", ".sqlite", ".sqlite-wal", ".sqlite-shm", ".ini", ".toml", ".log", ".md5"),
+}
+"""Of what lies among recordings and is none."""
 _SYSTEM_FOLDERS = ("lost+found", "System Volume Information", "$RECYCLE.BIN")
 
 

@@ -1,33 +1,23 @@
 """Lists the recordings of a source."""
 
 import glob
-import itertools
 import zlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path, PurePath, PurePosixPath
 
-from earbone.audio.folders import AUDIO_SUFFIXES, closed_message, is_hidden, walk
+from earbone.audio.folders import AUDIO_SUFFIXES, closed_message, walk
 from earbone.audio.identity import local_stamp
 from earbone.errors import EarboneError
 from earbone.parallel import ordered_map
 from earbone.result import Notice
-from earbone_service.archive.playlists import REQUESTS_AT_ONCE, is_playlist, listed_segments
+from earbone_service.archive.kinds import RECORDERS_OWN, converted, with_suffixes
+from earbone_service.archive.playlists import PLAYLIST_SUFFIX, REQUESTS_AT_ONCE, is_playlist, listed_segments
 from earbone_service.archive.stores import file_system, is_url
 
 _OWN_FOLDER_MARK = "review.sqlite"  # the audio beside it is a review's excerpts
-_RECORDERS_OWN = {
-    ".sud": "SoundTrap's",
-    ".x3": "SoundTrap's",
-    ".dtg": "a DTAG's",
-    ".wac": "Wildlife Acoustics'",
-    ".w4v": "Wildlife Acoustics'",
-    ".dsg": "Loggerhead's",
-    ".mseed": "a seismometer's",
-    ".raw": "a headerless",
-    ".pcm": "a headerless",
-}
+_SCANNED_SUFFIXES = {*AUDIO_SUFFIXES, *RECORDERS_OWN, PLAYLIST_SUFFIX}
 
 
 @dataclass(frozen=True)
@@ -42,7 +32,8 @@ class Recording:
 
 
 def list_recordings(source: str) -> list[Recording]:
-    found = sorted(_remote(source) if is_url(source) else _local(source), key=lambda recording: recording.path)
+    listed = _remote(source) if is_url(source) else _local(source, _SCANNED_SUFFIXES)
+    found = sorted(listed, key=lambda recording: recording.path)
     found = _with_unreadable_formats(_with_playlists(found))
     if not found:
         raise _nothing_in(source)
@@ -51,8 +42,7 @@ def list_recordings(source: str) -> list[Recording]:
 
 def audio_files_in(folder: str) -> list[str]:
     """Each as it is, with no playlist in the place of its segments."""
-    paths = sorted(recording.path for recording in _local(folder))
-    found = [path for path in paths if PurePath(path).suffix.lower() in AUDIO_SUFFIXES or Path(path).is_dir()]
+    found = sorted(recording.path for recording in _local(folder, AUDIO_SUFFIXES))
     if not found:
         raise _nothing_in(folder)
     return [path for path in found if not Path(path).is_fifo()]
@@ -70,17 +60,10 @@ def root_of(source: str) -> str:
     return source[: max(source.rfind(separator, 0, magic) for separator in "/\\")]
 
 
-def _wanted(path: PurePath, source: str) -> bool:
-    """Folders that are hidden count only below the source."""
-    fixed = itertools.takewhile(lambda part: not glob.has_magic(part), PurePath(source).parts)
-    is_audio = path.suffix.lower() in AUDIO_SUFFIXES or path.suffix.lower() in _RECORDERS_OWN or is_playlist(path.name)
-    return is_audio and not is_hidden([*path.parts[len(list(fixed)) :], path.name])
-
-
-def _local(source: str) -> Iterator[Recording]:
+def _local(source: str, suffixes: Collection[str]) -> Iterator[Recording]:
     places = [source] if Path(source).exists() else sorted(glob.glob(source, recursive=True))  # noqa: PTH207
     found, closed = walk(map(Path, places))
-    files = [file for file in found if _wanted(file, source)]
+    files = with_suffixes(found, suffixes, source)
     if Path(source) in closed:
         raise closed[Path(source)]
     for folder, error in closed.items():
@@ -117,10 +100,12 @@ def _remote(url: str) -> Iterator[Recording]:
         lacks_credentials = "credentials" in str(error).casefold()
         remedy = " Set the AWS credentials, or for a public bucket FSSPEC_S3_ANON=true." if lacks_credentials else ""
         raise EarboneError("unreadable_source", f"Cannot list {url}: {error}.{remedy}") from error
-    for path, entry in entries.items():
-        if entry["type"] == "file" and _wanted(PurePosixPath(path), root):
-            marks = [entry.get(key) for key in ("size", "ETag", "etag", "LastModified", "mtime")]
-            yield Recording(system.unstrip_protocol(path), entry["size"], " ".join(map(str, marks)))
+    files = {PurePosixPath(path): path for path, entry in entries.items() if entry["type"] == "file"}
+    for wanted in with_suffixes(files, _SCANNED_SUFFIXES, root):
+        path = files[wanted]
+        entry = entries[path]
+        marks = [entry.get(key) for key in ("size", "ETag", "etag", "LastModified", "mtime")]
+        yield Recording(system.unstrip_protocol(path), entry["size"], " ".join(map(str, marks)))
 
 
 def _with_playlists(found: list[Recording]) -> list[Recording]:
@@ -142,13 +127,13 @@ def _with_playlists(found: list[Recording]) -> list[Recording]:
 def _with_unreadable_formats(found: list[Recording]) -> list[Recording]:
     """A recorder's own file is refused by name, unless it has been converted."""
     paths = [PurePath(recording.path) for recording in found]
-    converted = {path.stem for path in paths if path.suffix.lower() in AUDIO_SUFFIXES}
+    done = converted(paths)
     kept = []
     for recording, path in zip(found, paths, strict=True):
-        whose = _RECORDERS_OWN.get(path.suffix.lower())
+        whose = RECORDERS_OWN.get(path.suffix.lower())
         if not whose:
             kept.append(recording)
-        elif path.stem not in converted:
+        elif path not in done:
             message = f"We cannot read {whose} {path.suffix} format. Convert it to WAV or FLAC."
             kept.append(replace(recording, refusal=Notice(code="unsupported_format", message=message)))
     return kept

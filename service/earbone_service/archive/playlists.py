@@ -14,6 +14,7 @@ from earbone.result import Notice
 from earbone_service.archive.stores import beside, content_of, is_url
 from earbone_service.formats.hls import parse_playlist, stated_times
 
+PLAYLIST_SUFFIX = ".m3u8"
 REQUESTS_AT_ONCE = 16
 
 _SEGMENTS_OF_A_RUN = 60  # decoded as one file, which costs far less than each alone
@@ -28,7 +29,7 @@ class _Segment(NamedTuple):
 
 
 def is_playlist(path: str) -> bool:
-    return path.casefold().endswith(".m3u8")
+    return path.casefold().endswith(PLAYLIST_SUFFIX)
 
 
 def listed_segments(path: str) -> list[str]:

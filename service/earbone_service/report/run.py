@@ -18,6 +18,7 @@ from earbone_service.report.charts import season_chart
 from earbone_service.report.local_time import Position
 from earbone_service.report.season import Season, Site
 from earbone_service.report.tables import TABLES, Row
+from earbone_service.results.clockwork import clockwork_warnings
 from earbone_service.results.scan_result import ScanResult
 from earbone_service.storage.files import replace_table, replace_text
 from earbone_service.timeline.zones import parse_zone
@@ -119,7 +120,7 @@ def _page(seasons: Sequence[Season], rows: Sequence[dict[str, list[Row]]], table
             "summary": own["sites"][0],
             "encounters": own["encounters"],
             "precision": season.precision,
-            "left_out": list(_left_out(season.site.result)),
+            "notices": [*_left_out(season.site.result), *clockwork_warnings(season.site.result.survey, season.calls)],
             "chart": base64.b64encode(season_chart(season)).decode(),
         }
         for season, own in zip(seasons, rows, strict=True)

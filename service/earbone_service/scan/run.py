@@ -20,6 +20,7 @@ from earbone_service.archive.headers import Header
 from earbone_service.archive.listing import Recording, list_recordings
 from earbone_service.archive.stores import is_url
 from earbone_service.formats.names import printable
+from earbone_service.results.clockwork import clockwork_warnings
 from earbone_service.results.export import OUTPUTS, write_picture, write_tables
 from earbone_service.results.scan_result import ScanResult, stored_threshold
 from earbone_service.scan.pace import Pace
@@ -110,8 +111,12 @@ def _remember(database: ScanDatabase, choices: Choices) -> None:
 def _score_files(database: ScanDatabase, recordings: Sequence[Recording], job: Job, pool: Pool) -> None:
     """A failure may have been a passing one, so it is tried again."""
     stored = database.files()
-    database.put_absent({file.path for file in stored} - {recording.path for recording in recordings})
+    absent = {file.path for file in stored} - {recording.path for recording in recordings}
+    database.put_absent(absent)
     database.commit()
+    if gone := [file.path for file in stored if file.audio and file.path in absent]:
+        cause = f"{len(gone)} files that were scored have gone, such as {gone[0]}, and are left out of the tables."
+        say(printable(f"{cause} Their scores are kept, and count again when they are back."))
     done = {(file.path, file.stamp) for file in stored if file.audio}
     waiting = [recording for recording in recordings if (recording.path, recording.stamp) not in done]
     say(f"{len(recordings)} files, of which {len(waiting)} are new, changed or failed before.")
@@ -169,4 +174,6 @@ def _print_totals(result: ScanResult) -> bool:
     if sites := sorted({line.site for line in survey.lines if line.site}):
         cause = "Some files overlap in time with different audio, so they are probably of different sites."
         say(printable(f"{cause} They are not pooled: the tables keep {', '.join(sites)} apart in the column `site`."))
+    for sentence in clockwork_warnings(survey, enumerate(result.verdicts().calls())):
+        say(printable(sentence))
     return counts["failed"] < len(files)

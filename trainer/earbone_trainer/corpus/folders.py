@@ -3,11 +3,9 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from earbone.audio.folders import AUDIO_SUFFIXES, closed_message, is_hidden, walk
+from earbone.audio.folders import AUDIO_SUFFIXES, CLUTTER_SUFFIXES, closed_message, is_hidden, walk
 from earbone_trainer.corpus.rows import Listing, Row
 from earbone_trainer.corpus.table import SPLIT_NAMES
-
-_CLUTTER = {".txt", ".csv", ".tsv", ".md", ".json", ".xml", ".pdf", ".png", ".jpg", ".db", ".ini"}
 
 
 def files_under(folder: Path, problems: list[str]) -> list[Path]:
@@ -28,7 +26,7 @@ def read_class_folders(folder: Path, files: Iterable[Path]) -> Listing:
     """`[split/]label/[group/]file`, or `label/split/`. A file of an unknown type is tried, so that none is lost."""
     listing = Listing()
     for path in files:
-        if path.suffix.lower() in _CLUTTER:
+        if path.suffix.lower() in CLUTTER_SUFFIXES:
             continue
         place = path.relative_to(folder)
         parents = list(place.parts[:-1])
