@@ -75,3 +75,11 @@ def test_refusals_are_one_message():
     assert "earbone-train fit cold" in run("earbone", "predict", "cold", EXAMPLE, status=1).stderr
     assert "one file" in run("earbone", "predict", "orca", EXAMPLE, EXAMPLE, "--format=audacity", status=1).stderr
     assert "EARBONE_WORKERS" in run("earbone", "serve", status=1, env={"EARBONE_WORKERS": "0"}).stderr
+
+
+def test_the_shipped_bundle_does_not_stand_in_unnoticed_for_one_that_was_meant(tmp_path, add_version):
+    bundle = add_version("adapted")
+    for folder in (bundle, bundle.parent):
+        assert "no models folder" in run("earbone", "predict", "orca", EXAMPLE, "--models", folder, status=1).stderr
+    said = run("earbone", "predict", "orca", EXAMPLE, "--models", tmp_path / "modles").stderr
+    assert "so the shipped bundle answers" in said

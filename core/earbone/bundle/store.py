@@ -1,16 +1,19 @@
 """Where bundles lie, and which one of each task is active."""
 
+import logging
 import os
 import re
 import secrets
+from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
-from earbone.bundle.folder import read_bundle, write_bundle, write_durably
+from earbone.bundle.folder import CARD, MANIFEST, read_bundle, write_bundle, write_durably
 from earbone.bundle.manifest import NAME_PATTERN, Manifest
 from earbone.errors import BundleError, NotFoundError
 
 _ACTIVE = "ACTIVE"
+_DEFAULT_ROOT = "models"
 _TASKS_WITH_RECIPES = ("orca", "cold", "sleepiness", "events")
 
 
@@ -28,12 +31,36 @@ def _names_in(folder: Path) -> list[str]:
         raise BundleError("models_unreadable", f"Cannot list {folder}: {error.strerror}.") from error
 
 
+def _refuse_inner_folder(root: Path) -> None:
+    """It holds no task, so the shipped bundle would answer in place of the one that was meant."""
+    is_bundle = _is_bundle(root)
+    if is_bundle or (_holds_bundles(root) and not any(_holds_bundles(root / name) for name in _names_in(root))):
+        cause = f"{root} is a {'bundle' if is_bundle else 'folder of bundles'}, and no models folder."
+        raise BundleError("bundle_misplaced", f"{cause} Name the DIR of DIR/TASK/VERSION.")
+
+
+def _holds_bundles(folder: Path) -> bool:
+    return any(_is_bundle(folder / name) for name in _names_in(folder))
+
+
+def _is_bundle(folder: Path) -> bool:
+    return all(os.path.exists(folder / name) for name in (MANIFEST, CARD))  # noqa: PTH110
+
+
+@cache
+def _warn_once_if_absent(root: Path) -> None:
+    """A folder that was named may be misspelt, or may only be made later."""
+    if not root.exists() and root != Path(_DEFAULT_ROOT).resolve():
+        logging.getLogger("earbone").warning("There is no models folder %s, so the shipped bundle answers.", root)
+
+
 class Store:
     """A user's models folder, laid over the bundles that ship with the package."""
 
     def __init__(self, root: str | os.PathLike[str] | None = None) -> None:
-        self.root = Path(root or os.environ.get("EARBONE_MODELS") or "models").expanduser().resolve()
+        self.root = Path(root or os.environ.get("EARBONE_MODELS") or _DEFAULT_ROOT).expanduser().resolve()
         self._shipped = _shipped_roots()
+        _refuse_inner_folder(self.root)
 
     def tasks(self) -> list[str]:
         names = {name for root in (self.root, *self._shipped) for name in _names_in(root)}
@@ -57,6 +84,7 @@ class Store:
         try:
             return (self.root / task / _ACTIVE).read_text("utf-8-sig", "replace").strip()
         except (FileNotFoundError, NotADirectoryError):
+            _warn_once_if_absent(self.root)
             return next(iter(versions))
         except OSError as error:
             raise BundleError("models_unreadable", f"Cannot read {error.filename}: {error.strerror}.") from error
