@@ -10,9 +10,10 @@ import pytest
 import soundfile
 from playwright.sync_api import expect
 
+from earbone.audio.folders import AUDIO_SUFFIXES, CLUTTER_SUFFIXES
 from earbone.target import Value
 from earbone_service.pages.spectrogram import Spectrogram
-from support import EXAMPLE, RATE, eventually, example, noise, reviewing, run, save, sea, server, table, written
+from support import EXAMPLE, RATE, ROOT, eventually, example, noise, reviewing, run, save, sea, server, table, written
 
 HOSTILE = "<img src=x onerror=alert(1)><b>$_^$.wav"
 
@@ -240,3 +241,9 @@ def test_plot_draws_the_events_and_leaves_the_result_as_it_is(tmp_path):
         shaded.append(np.mean(track[:, 0] - track[:, 2] > 0.1))
     assert shaded == pytest.approx([1 / 3, 0], abs=0.05)
     assert "one recording" in run("earbone", "predict", "orca", file, "--plot", file, status=1).stderr
+
+
+def test_a_dropped_folder_gives_the_files_that_the_commands_take():
+    script = (ROOT / "service/earbone_service/pages/static/inputs.js").read_text("utf-8")
+    pattern = re.search(r"const AUDIO =\s+/(.*)/i;", script)[1]
+    assert {suffix for suffix in AUDIO_SUFFIXES | CLUTTER_SUFFIXES if re.search(pattern, suffix)} == AUDIO_SUFFIXES

@@ -2,7 +2,8 @@
 
 import { $, clock } from "./common.js";
 
-const AUDIO = /\.(wave?|bwf|rf64|w64|flac|aif[fc]?|caf|au|wv|mp[34]|aac|m4a|og[ga]|opus|webm|mka|ts|amr|wma)$/i;
+const AUDIO =
+  /\.(wave?|bwf|rf64|w64|flac|aif[fc]?|caf|au|snd|sph|wv|mp[34]|aac|m4a|3g[pa]|og[ga]|opus|web[ma]|mka|ts|amr|wma)$/i;
 const METER_MS = 100;
 
 let stop = null; // of the recording that is under way, or about to be
