@@ -34,7 +34,7 @@ def test_a_machine_that_is_flagged_now_and_then_stands_out_among_calls(period_s)
 def test_a_sound_at_the_start_of_every_file_is_spoken_of(tmp_path):
     for hour in range(16):
         save(tmp_path / "site" / f"20240501T{hour:02}0000Z.wav", sea(30, [1], seed=hour))
-    warning = "15 unreviewed orca events come 3600 s after another"
+    warning = "orca events keep to a period of 3600 s: 120 pairs do, where 0 would"
     assert warning in run("earbone", "scan", "orca", tmp_path / "site", "--out", tmp_path / "out").stderr
     run("earbone", "report", tmp_path / "out", "--out", tmp_path / "season.html")
     assert warning in (tmp_path / "season.html").read_text("utf-8")

@@ -12,8 +12,10 @@ from earbone.parts import Doubles
 from earbone_service.results.verdicts import Call
 from earbone_service.timeline.survey import Survey, SurveyEvent
 
-_SHORTEST_PERIOD_S = 20
-_LONGEST_PERIOD_S = 6 * 3600
+_PERIODS_S = np.arange(20, 6 * 3600 + 1)
+_MULTIPLES = np.arange(1, 17)  # a machine is flagged only now and then
+_NEARLY_AS_GOOD = 0.7
+_FEWEST_EVENTS = 10
 _JITTER_S = 2
 _FLANK_S = 10
 _MOST_BETWEEN = 50  # events between the two of a pair
@@ -27,7 +29,7 @@ _SHORTEST_RECORDING_S = 30
 class Rhythm(NamedTuple):
     period_s: int
     pairs: int
-    """Of events that are this far apart."""
+    """Of events that are a multiple of it apart."""
     by_chance: int
     example: int
     """The place of one of those events among the starts."""
@@ -44,31 +46,36 @@ def clockwork_warnings(survey: Survey, calls: Iterable[tuple[int, Call]]) -> Ite
         if rhythm := rhythm_of(np.array([event.start for event in events])):
             example = events[rhythm.example]
             yield (
-                f"{rhythm.pairs} unreviewed {label} events come {rhythm.period_s} s after another, where"
+                f"Some {label} events keep to a period of {rhythm.period_s} s: {rhythm.pairs} pairs do, where"
                 f" {rhythm.by_chance} would by chance. They may be a machine's, such as a recorder's calibration tones"
                 f" or its disk. One is at {example.start_s:g} s in {PurePath(example.path).name}."
             )
 
 
 def rhythm_of(starts_s: Doubles) -> Rhythm | None:
-    """From starts in order. A period counts if far more pairs have it than have those just above or below it."""
-    if len(starts_s) <= _FEWEST_PAIRS:
+    """From starts in order. A period counts if far more pairs lie its multiples apart than a little more or less."""
+    if len(starts_s) < _FEWEST_EVENTS:
         return None
-    counts = _pairs_by_lag(starts_s)
-    pairs = np.convolve(counts, np.ones(2 * _JITTER_S + 1), "same")
-    periods_s = np.arange(_SHORTEST_PERIOD_S, _LONGEST_PERIOD_S + 1)
-    flanks = sliding_window_view(pairs, _FLANK_S).mean(axis=1)
+    span_s = starts_s[-1] - starts_s[0]
+    periods_s = _PERIODS_S[: _PERIODS_S.searchsorted(span_s / 2) + 1]
+    lags_s = periods_s[:, None] * _MULTIPLES
+    counts = _pairs_by_lag(starts_s, lags_s.max() + 2 * _FLANK_S)
+    by_lag = np.convolve(counts, np.ones(2 * _JITTER_S + 1), "same")
+    by_flank = sliding_window_view(by_lag, _FLANK_S).mean(axis=1)
     clear_s = 2 * _JITTER_S + 1
-    by_chance = np.maximum(flanks[periods_s - clear_s - _FLANK_S + 1], flanks[periods_s + clear_s])
-    excess = pairs[periods_s] - by_chance
-    is_period = excess >= np.maximum(2 * by_chance, _FEWEST_PAIRS + _LEAST_DEVIATIONS * np.sqrt(by_chance))
-    if not is_period.any():
+    below = by_flank[lags_s - clear_s - _FLANK_S + 1].sum(axis=1)
+    above = by_flank[lags_s + clear_s].sum(axis=1)
+    by_chance = np.maximum(below, above)
+    pairs = by_lag[lags_s].sum(axis=1)
+    excess = pairs - by_chance
+    least_excess = np.maximum(2 * by_chance, _FEWEST_PAIRS + _LEAST_DEVIATIONS * np.sqrt(by_chance))
+    excess[excess < least_excess] = 0
+    excess[by_lag[periods_s] == 0] = 0  # half of a true period has many of its multiples
+    if not excess.any():
         return None
-    first = int(np.argmax(is_period & (excess >= excess[is_period].max() / 2)))  # its multiples stand out too
-    peak_s = periods_s[first : first + 2 * clear_s]
-    place = first + int(np.argmax(pairs[peak_s] + counts[peak_s]))  # the middle of the peak
-    period_s = int(periods_s[place])
-    return Rhythm(period_s, int(pairs[period_s]), round(by_chance[place]), _most_regular(starts_s, period_s))
+    best = np.argmax(excess >= _NEARLY_AS_GOOD * excess.max())  # the shortest, as its multiples do as well
+    period_s = int(periods_s[best])
+    return Rhythm(period_s, int(pairs[best]), round(by_chance[best]), _most_regular(starts_s, period_s))
 
 
 def _could_show_a_rhythm(event: SurveyEvent, survey: Survey) -> bool:
@@ -77,9 +84,9 @@ def _could_show_a_rhythm(event: SurveyEvent, survey: Survey) -> bool:
     return is_long_recording and event.end_s - event.start_s <= _LONGEST_EVENT_S
 
 
-def _pairs_by_lag(starts_s: Doubles) -> Doubles:
+def _pairs_by_lag(starts_s: Doubles, longest_s: int) -> Doubles:
     """For each whole number of seconds."""
-    counts = np.zeros(_LONGEST_PERIOD_S + _SHORTEST_PERIOD_S)
+    counts = np.zeros(longest_s)
     for distance in range(1, min(_MOST_BETWEEN + 2, len(starts_s))):
         lags_s = np.rint(starts_s[distance:] - starts_s[:-distance]).astype(int)
         counts += np.bincount(lags_s[lags_s < len(counts)], minlength=len(counts))
@@ -88,6 +95,6 @@ def _pairs_by_lag(starts_s: Doubles) -> Doubles:
 
 def _most_regular(starts_s: Doubles, period_s: int) -> int:
     """The event with the most others at the next few multiples of the period."""
-    expected_s = starts_s[:, None] + period_s * np.arange(1, 9)
+    expected_s = starts_s[:, None] + period_s * _MULTIPLES
     is_met = starts_s.searchsorted(expected_s + _JITTER_S, "right") > starts_s.searchsorted(expected_s - _JITTER_S)
     return int(is_met.sum(axis=1).argmax())
