@@ -110,6 +110,18 @@ def test_only_new_and_changed_files_are_scored_again(archive, tmp_path):
     assert [Path(row["file"]).name for row in table(out / "events.csv")] == ["A.20240501T055950Z.flac", "new.flac"]
 
 
+def test_a_table_that_was_edited_is_kept_when_it_is_written_anew(tmp_path):
+    scan(EXAMPLE, tmp_path)
+    selections = tmp_path / "events.selections.txt"
+    original = selections.read_text()
+    selections.write_text(original.replace("\torca\t", "\tS19\t"))
+    assert "had been edited" in scan(EXAMPLE, tmp_path).stderr
+    assert selections.read_text() == original
+    scan(EXAMPLE, tmp_path, "--threshold=0")
+    (kept,) = tmp_path.glob("edited-*")
+    assert "\tS19\t" in kept.read_text()
+
+
 def test_results_are_never_mixed_or_overwritten(archive, tmp_path, store, add_version):
     add_version("v2")
     scan(archive / "*" / "*.flac", tmp_path / "out")

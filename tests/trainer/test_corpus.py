@@ -230,6 +230,20 @@ def test_it_is_said_which_of_two_numbers_scores_high(lay_out, corpus_of, capsys)
     assert "probability of '1'" in capsys.readouterr().err
 
 
+@pytest.mark.parametrize(
+    "table",
+    [
+        "file,start_s,end_s,label,verdict\na.wav,0,1,orca,confirmed\na.wav,2,3,orca,rejected\na.wav,4,5,noise,rejected",
+        f"{RAVEN[:-1]}\tVerdict\n"
+        + "".join(f"1\tS\t1\t{s}\t{s + 1}\t0\t9\torca\t{v}\n" for s, v in [(0, ""), (2, "rejected")]),
+    ],
+)
+def test_an_event_that_was_rejected_is_not_learned_as_a_call(lay_out, corpus_of, table):
+    folder = lay_out("a.wav", seconds=12, **{"a.txt": table})
+    with pytest.raises(DataError, match=r"1 problem:\s+a.txt line 3: its verdict is 'rejected'"):
+        corpus_of(folder / "a.txt", recipe="orca")
+
+
 def test_a_class_may_have_a_folder_for_each_split(lay_out):
     rows = read_listing(CorpusSource(lay_out("a/testing/1.wav", "a/Train/ann/2.wav"))).rows
     assert [(row.split, row.label, row.group) for row in rows] == [("train", "a", "ann"), ("test", "a", None)]

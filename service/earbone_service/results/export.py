@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import chain
 
-from earbone.cells import csv_text, file_cell, label_cell
+from earbone.cells import file_cell, label_cell
 from earbone.sqlite import locked
 from earbone_service.formats.raven import RAVEN_COLUMNS, Selections
 from earbone_service.results import presence
@@ -12,7 +12,8 @@ from earbone_service.results.bouts import bouts_of
 from earbone_service.results.labels import write_label_tables
 from earbone_service.results.scan_result import ScanResult
 from earbone_service.results.verdicts import Call, Verdicts
-from earbone_service.storage.files import replace_table, replace_text, replacing
+from earbone_service.storage.files import replacing
+from earbone_service.storage.tables import refresh_table
 from earbone_service.timeline.clock import iso
 from earbone_service.timeline.survey import Survey
 
@@ -30,6 +31,7 @@ _BOUT_COLUMNS = (
     *("start_utc", "end_utc", "file", "start_s", "duration_s", "events", "score", "label"),
     *("confirmed", "rejected", "site"),
 )
+_SELECTION_COLUMNS = (*RAVEN_COLUMNS, "Verdict", "Tag", "SNR (dB)")
 _PATIENCE_S = 600
 
 
@@ -43,11 +45,11 @@ def write_tables(result: ScanResult) -> None:
         verdicts = result.verdicts(labels)
         calls = verdicts.calls()
         sites = presence.presence_by_site(survey, calls, result.target.positives)
-        replace_table(out / "events.csv", _EVENT_COLUMNS, _event_rows(survey, verdicts))
-        replace_table(out / "files.csv", _FILE_COLUMNS, _file_rows(survey))
-        replace_table(out / "bouts.csv", _BOUT_COLUMNS, _bout_rows(result, calls))
-        replace_table(out / "presence.csv", presence.COLUMNS, chain.from_iterable(site.rows() for site in sites))
-        replace_text(out / "events.selections.txt", csv_text(_selection_rows(result, verdicts), "\t"))
+        refresh_table(out / "events.csv", _EVENT_COLUMNS, _event_rows(survey, verdicts))
+        refresh_table(out / "files.csv", _FILE_COLUMNS, _file_rows(survey))
+        refresh_table(out / "bouts.csv", _BOUT_COLUMNS, _bout_rows(result, calls))
+        refresh_table(out / "presence.csv", presence.COLUMNS, chain.from_iterable(site.rows() for site in sites))
+        refresh_table(out / "events.selections.txt", _SELECTION_COLUMNS, _selection_rows(result, verdicts), "\t")
 
 
 def write_picture(result: ScanResult) -> None:
@@ -108,7 +110,6 @@ def _selection_rows(result: ScanResult, verdicts: Verdicts) -> Iterator[Sequence
     for number, event in enumerate(survey.events):
         by_file[event.path].append(number)
     selections = Selections()
-    yield [*RAVEN_COLUMNS, "Verdict", "Tag", "SNR (dB)"]
     for file in survey.files.values():
         for number in by_file.get(file.path, ()):
             event = survey.events[number]

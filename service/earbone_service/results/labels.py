@@ -7,8 +7,8 @@ from earbone.cells import file_cell, label_cell
 from earbone.target import MultiLabel
 from earbone_service.results.scan_result import ScanResult
 from earbone_service.results.verdicts import place_of
-from earbone_service.storage.files import replace_table
 from earbone_service.storage.reviews import Label
+from earbone_service.storage.tables import refresh_table
 from earbone_service.timeline.clock import iso
 
 LABELS_FILE = "labels.csv"
@@ -22,10 +22,10 @@ _COLUMNS = (
 
 def write_label_tables(result: ScanResult, labels: Sequence[Label]) -> None:
     folder = result.reviews.folder
-    replace_table(
+    refresh_table(
         folder / LABELS_FILE, _COLUMNS, (_row(label, result) for label in labels if label.verdict != "unsure")
     )
-    replace_table(
+    refresh_table(
         folder / "unsure.csv", _COLUMNS, (_row(label, result) for label in labels if label.verdict == "unsure")
     )
 

@@ -152,6 +152,8 @@ def encode_label(target: Target, row: Row) -> Encoded:
     columns = target.positives if isinstance(target, Thresholded) else target.labels
     known = _class_names(target)
     label = _spelt_as(row.label, known)
+    if isinstance(target, Thresholded) and label in columns:
+        _require_no_doubt(row)
     if row.reviewed_class is None:
         return tuple(float(name == label) for name in columns)
     if isinstance(target, MultiLabel):
@@ -161,6 +163,13 @@ def encode_label(target: Target, row: Row) -> Encoded:
     if label.casefold() != row.reviewed_class.casefold() and not is_only_other_class:
         raise ValueError(f"it says only that there is no '{row.reviewed_class}', and not what there is")
     return tuple(float(name == label) for name in columns)
+
+
+def _require_no_doubt(row: Row) -> None:
+    """A scan's own tables keep the class that was flagged, whatever the review made of it."""
+    verdict = row.cells.get("verdict", "").casefold()
+    if verdict in ("rejected", "unsure"):
+        raise ValueError(f"its verdict is '{verdict}'. For a review's labels, name the folder `review` in the scan's")
 
 
 def _spelt_as(label: str, known: Sequence[str]) -> str:

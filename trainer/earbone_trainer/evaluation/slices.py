@@ -11,7 +11,7 @@ from earbone.errors import DataError
 from earbone.result import Notice, is_none
 from earbone.spreadsheet import column_key, number
 from earbone_trainer.corpus.clips import Item
-from earbone_trainer.corpus.rows import Row
+from earbone_trainer.corpus.rows import WITHHELD, Row
 from earbone_trainer.evaluation.metrics import Rows, evaluation_of, rows_by
 from earbone_trainer.evaluation.predictions import Predictions
 from earbone_trainer.evaluation.recordings.figures import RecordingFigures
@@ -62,7 +62,7 @@ def rows_by_column(clips: Sequence[Item], column: str) -> dict[str, Rows]:
     """In order. Values that differ only in case are one."""
     cells = {clip: clip.row.cells.get(column_key(column), "") for clip in clips}
     values = [cell for cell in cells.values() if cell]
-    names = _number_ranges(values) or _spellings(values)
+    names = _number_ranges([value for value in values if value not in WITHHELD]) or _spellings(values)
     members = rows_by(clips, lambda clip: names.get(cells[clip], _EMPTY))
     return {name: members[name] for name in dict.fromkeys([*names.values(), _EMPTY]) if name in members}
 
