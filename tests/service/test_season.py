@@ -43,6 +43,15 @@ def joined_scores(out, grid):
         return [database.with_joins(database.get(own[0]), *own, grid).windows["score"][:, 0] for own in neighbours]
 
 
+def test_audio_that_is_sampled_too_slowly_does_not_pass_for_absence(tmp_path):
+    save(tmp_path / "site" / "20240501T060000Z.wav", noise(5, 2000), rate=2000)
+    save(tmp_path / "site" / "20240501T070000Z.wav", noise(5))
+    out, done = scan(tmp_path / "site")
+    run("earbone", "report", out, "--out", tmp_path / "season.html")
+    for text in (done.stderr, (tmp_path / "season.html").read_text("utf-8")):
+        assert "1 of 2 files are sampled too slowly" in text and "stops at 1000 Hz" in text
+
+
 def test_consecutive_files_score_as_one_recording(tmp_path, orca):
     whole = sea(60, [19.3, 39.8])
     out = consecutive_files(tmp_path / "site", whole, [20, 40])

@@ -149,3 +149,14 @@ def test_a_dashboard_with_no_key_is_for_loopback_and_its_own_page(tmp_path):
     assert "needs a key" in run("earbone", "watch", tmp_path / "sites.toml", "--host=0.0.0.0", status=1).stderr
     (tmp_path / "sites.toml").write_text("out = 'x'\n[sites.north]\nsorce = 'a'")
     assert "sites.north.sorce" in run("earbone", "watch", tmp_path / "sites.toml", status=1).stderr
+
+
+def test_a_site_that_alerts_nobody_is_named(tmp_path):
+    source = f"source = 'http://127.0.0.1:{free_port()}/'"
+    lines = ["out = 'heard'", "port = 0", "[sites.north]", source, "[sites.south]", source]
+    (tmp_path / "sites.toml").write_text("\n".join([*lines, source.replace("source", "webhook")]))
+    command = [executable("earbone"), "watch", tmp_path / "sites.toml"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+        process.stdout.readline()
+        process.terminate()
+        assert "No alerts go out for north." in process.stderr.read()

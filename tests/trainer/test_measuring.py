@@ -2,6 +2,7 @@
 
 import json
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,6 +10,9 @@ from sklearn.metrics import roc_auc_score
 
 import earbone
 import earbone_trainer
+from earbone_trainer.corpus.clips import Item
+from earbone_trainer.corpus.rows import Row
+from earbone_trainer.evaluation.slices import rows_by_column
 from earbone_trainer.run_progress import RunProgress, Step, next_step, set_share_done
 from support import run, table
 
@@ -105,3 +109,9 @@ def test_the_time_left_follows_the_pace_of_each_kind_of_step(monkeypatch):
             clock += 300
             set_share_done(0.25)
             assert progress.state() == "Step 2 of 4, network. Roughly 36 min left of the whole run."
+
+
+def test_a_missing_value_leaves_a_column_of_numbers_in_quarters():
+    ages = [*map(str, range(20, 40)), "NA"]
+    clips = [Item(Row("", Path(), None, cells={"age": age}), (0,), age) for age in ages]
+    assert list(rows_by_column(clips, "age")) == ["20 to 24", "25 to 29", "30 to 34", "35 to 39", "(empty)"]

@@ -100,8 +100,7 @@ def _left_out(result: ScanResult) -> Iterator[str]:
     for problem, count in Counter(file.clock_problem for file in files if file.line is not None).items():
         if problem:
             yield f"{count} files have no clock time, and are left out. In the scan of each, {problem}."
-    for notice in result.manifest.notices:
-        yield notice.message
+    yield from result.warnings()
 
 
 def _write_table(path: Path, seasons: Sequence[Season], by_season: Sequence[list[Row]]) -> None:

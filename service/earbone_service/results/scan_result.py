@@ -1,5 +1,6 @@
 """A scan's folder, as it stands: its bundle, its survey and its review."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -61,6 +62,17 @@ class ScanResult:
 
     def verdicts(self, labels: list[Label] | None = None) -> Verdicts:
         return Verdicts(self.survey, self.reviews.labels() if labels is None else labels, self.grid.window_s)
+
+    def warnings(self) -> Iterator[str]:
+        """What keeps an hour without events from meaning what it seems to."""
+        band_hz = self.manifest.model.band_hz
+        rates = [file.sample_rate for file in self.survey.files.values() if file.sample_rate]
+        if low := [rate for rate in rates if rate < 2 * band_hz]:
+            yield (
+                f"{len(low)} of {len(rates)} files are sampled too slowly for the model, which listens up to"
+                f" {band_hz:g} Hz. The slowest stops at {min(low) / 2:g} Hz. They count as effort, and may hide calls."
+            )
+        yield from (notice.message for notice in self.manifest.notices)
 
     def bout_gap_s(self, line: int) -> float:
         """By default it reaches across one pause of a duty cycle, in which nothing could be heard."""

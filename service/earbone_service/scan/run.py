@@ -70,8 +70,6 @@ def scan(
         result = ScanResult.read(out, store.root)
         write_tables(result)
         write_picture(result)
-    for notice in manifest.notices:
-        say(notice.message)
     return _print_totals(result)
 
 
@@ -174,6 +172,6 @@ def _print_totals(result: ScanResult) -> bool:
     if sites := sorted({line.site for line in survey.lines if line.site}):
         cause = "Some files overlap in time with different audio, so they are probably of different sites."
         say(printable(f"{cause} They are not pooled: the tables keep {', '.join(sites)} apart in the column `site`."))
-    for sentence in clockwork_warnings(survey, enumerate(result.verdicts().calls())):
+    for sentence in (*result.warnings(), *clockwork_warnings(survey, enumerate(result.verdicts().calls()))):
         say(printable(sentence))
     return counts["failed"] < len(files)

@@ -25,6 +25,7 @@ from earbone_service.results.export import write_tables
 from earbone_service.results.scan_result import ScanResult, shared_bundle, stored_threshold
 from earbone_service.watch.config import SiteConfig, read_config
 from earbone_service.watch.dashboard import create_app
+from earbone_service.watch.destinations import addresses
 from earbone_service.watch.outbox import Outbox
 from earbone_service.watch.site import Site
 
@@ -60,6 +61,9 @@ def watch_sites(path: Path, host: str | None, models: Path) -> None:
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: stopping.set())
 
+        if unheeded := [name for name, own in config.sites.items() if not addresses(own, "bout")]:
+            remedy = "For every site, set `webhook` or `notify` above the first [sites.NAME]."
+            say(f"No alerts go out for {', '.join(unheeded)}. {remedy}")
         outbox.start()
         threading.Thread(target=server.run, args=([listener],), daemon=True).start()
         threads = [threading.Thread(target=_follow, args=(site, stopping)) for site in sites.values()]

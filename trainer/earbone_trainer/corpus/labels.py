@@ -71,6 +71,7 @@ def resolve_target(recipe: Recipe, rows: Sequence[Row]) -> Target:
         cause = f"This recipe finds events of one class, but the labels are: {_listed(sizes)}."
         merge = """--set 'target.merge={orca=["S*", "call"], noise=["*"]}'"""
         raise DataError(f"{cause} To find each of them, use the recipe `events`. To join them: {merge}")
+    say(f"The classes are {_listed(sizes)}.")
     return MultiClass(labels=tuple(sorted(sizes)))
 
 
