@@ -208,7 +208,8 @@ def test_speakers_that_are_not_kept_apart_are_spoken_of(lay_out, corpus_of, caps
 
 
 @pytest.mark.parametrize(
-    ("scale", "code"), [("1 5 9", "-99"), ("1 5 9", "99"), ("1 5 9", "-1"), ("0 40 100", "-99.0"), ("-3 0 3", "999")]
+    ("scale", "code"),
+    [("1 5 9", "-99"), ("1 5 9", "99"), ("1 5 9", "-1"), ("0 40 100", "\N{MINUS SIGN}99.00"), ("-3 0 3", "999")],
 )
 def test_a_code_for_a_missing_rating_is_no_part_of_the_scale(lay_out, corpus_of, scale, code):
     folder = study(lay_out, "label,split", [*(f"{label},train" for label in [*scale.split(), code]), f"{code},test"])
@@ -219,7 +220,7 @@ def test_a_code_for_a_missing_rating_is_no_part_of_the_scale(lay_out, corpus_of,
     assert [clip.is_labelled for clip in corpus.clips] == [True, True, True, False]
 
 
-@pytest.mark.parametrize("labels", ["0 40 60 99", "-1 0 1 2", "-20 -9 -5 4", "1 5 9 99.00"])
+@pytest.mark.parametrize("labels", ["0 40 60 99", "-1 0 1 2", "-20 -9 -5 4", "1 5 9 99.001"])
 def test_a_true_value_may_look_like_a_code(lay_out, corpus_of, labels):
     corpus = corpus_of(study(lay_out, "label", labels.split()), "target.kind=value")
     assert [clip.target for clip in corpus.clips] == [(float(label),) for label in labels.split()]

@@ -86,8 +86,8 @@ def _ignoring_case(written: Counter[str]) -> Counter[str]:
 
 
 def _value(written: Counter[str]) -> Value:
-    scale = set(written) - missing_codes(written)
-    values = set(numbers_among(scale))  # the rows of any other labels are reported as they are loaded
+    numbers = set(numbers_among(written))  # the rows of any other labels are reported as they are loaded
+    values = numbers - missing_codes(numbers)
     if len(values) < 2:
         cause = f"This recipe predicts a number, but the labels are: {_listed(written)}."
         raise DataError(f"{cause} For classes, add --set target.kind=classes.")

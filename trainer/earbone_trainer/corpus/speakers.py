@@ -7,7 +7,7 @@ from dataclasses import replace
 from earbone.progress import say
 from earbone_trainer.corpus.rows import WITHHELD, Row
 
-_COLUMN = re.compile(r"(speaker|spk|talker|participant|subject|patient|person)(_?(id|code|name|number|no))?")
+_COLUMN = re.compile(r"(speaker|spk|talker|actor|participant|subject|subj|patient|person)(_?(id|code|name|number|no))?")
 _FEWEST_SPEAKERS = 5  # fewer cannot be folded, and a column such as `patient` may say yes or no
 
 
