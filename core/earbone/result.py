@@ -4,7 +4,7 @@ from pydantic import BaseModel, Field
 
 _NOTICE_CODES = (
     *("dead_channel", "silence", "unreadable", "clipping", "low_sample_rate", "truncated", "header_repaired"),
-    *("damaged", "other_tracks", "channel_count", "little_speech", "noisy"),
+    *("damaged", "other_tracks", "garbled", "channel_count", "little_speech", "noisy"),
     *("synthetic_training_data", "not_an_assessment"),
 )
 

@@ -4,6 +4,7 @@ import tracemalloc
 import numpy as np
 import pytest
 import scipy.signal
+import soundfile
 import soxr
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -115,6 +116,18 @@ def test_a_dead_channel_has_no_score(orca):
 def test_clipping_gets_a_notice_and_full_scale_does_not(orca):
     assert codes(orca.predict((noise(3) * 100).clip(-1, 1), RATE)) == {"clipping"}
     assert not orca.predict(noise(3) / np.abs(noise(3)).max(), RATE).notices
+
+
+@pytest.mark.parametrize(("subtype", "endian"), [("PCM_24", "LITTLE"), ("PCM_32", "LITTLE"), ("PCM_16", "BIG")])
+def test_samples_that_are_read_in_the_wrong_format_get_a_notice(orca, subtype, endian):
+    raw = io.BytesIO()
+    soundfile.write(raw, noise(2), RATE, subtype, endian, "RAW")
+    assert codes(orca.predict(np.frombuffer(raw.getvalue(), "<i2"), RATE)) == {"garbled"}
+
+
+@pytest.mark.parametrize("pitch_hz", [1000, 3999, 7000])
+def test_a_tone_at_full_scale_is_not_garbled(orca, pitch_hz):
+    assert "garbled" not in codes(orca.predict(np.sin(2 * np.pi * pitch_hz * np.arange(RATE) / RATE), RATE))
 
 
 def test_the_format_may_change_midway(orca):

@@ -148,7 +148,7 @@ def test_damaged_and_changing_files_are_used_with_their_notices(lay_out, corpus_
     assert np.isnan(joined.read()[:, [RATE, 5 * RATE]]).tolist() == [[False, False], [True, False]]
 
 
-def test_labels_that_differ_in_case_are_one_class_and_can_be_merged(lay_out, corpus_of):
+def test_labels_that_differ_in_case_are_one_class_and_can_be_merged(lay_out, corpus_of, capsys):
     folder = lay_out(*"abcd", **{"labels.csv": "file,label\na,Orca\nb,orca\nc,S04\nd,ship"})
     assert corpus_of(folder).target.labels == ("Orca", "S04", "ship")
     merged = corpus_of(folder, "target.merge={orca=['s0*'], noise=['*']}", "target.positive=orca")
@@ -156,6 +156,7 @@ def test_labels_that_differ_in_case_are_one_class_and_can_be_merged(lay_out, cor
         ("noise", "orca"),
         [(1,), (1,), (1,), (0,)],
     )
+    assert "'noise' takes in: ship (1)." in capsys.readouterr().err
 
 
 def test_splits_and_folds_keep_groups_and_twins_together(lay_out, corpus_of):

@@ -18,7 +18,11 @@ _FAULTS = {  # code: what it says, and the seconds of it that are worth a notice
     "unreadable": ("is missing or unreadable, and was not analysed", 0.0),
     "silence": ("is digital silence, and was not analysed", SHORTEST_S),
     "clipping": ("is clipped, which can change scores", SHORTEST_S),
+    "garbled": ("is like random bytes. Check its bit depth, its byte order and the disk", SHORTEST_S),
 }
+_FULL_SCALE = 0.98
+_LEAST_RANDOM_POWER = 0.09  # 24-bit samples that are read as 16-bit ones have 0.11 or more
+_MOST_RANDOM_CORRELATION = 0.25
 _LITTLE_SPEECH_S = 1.0
 _LOW_SNR_DB = 10
 
@@ -34,6 +38,15 @@ class Speech:
 class _Tally:
     first_s: float
     seconds: float = 0.0
+
+
+def _is_loud_and_white(samples: Floats, edges: NDArray[np.int64]) -> NDArray[np.bool_]:
+    """For each cell. No water or voice is, and a tone is correlated over one sample or over two."""
+    with np.errstate(invalid="ignore", over="ignore"):
+        products = (samples * np.roll(samples, lag, axis=1) for lag in range(3))
+        energy, *correlations = (np.add.reduceat(product, edges[:-1], axis=1) for product in products)
+        is_white = np.abs(correlations).max(axis=0) < _MOST_RANDOM_CORRELATION * energy
+    return np.asarray(is_white & (energy > _LEAST_RANDOM_POWER * np.diff(edges)))
 
 
 class Health:
@@ -59,15 +72,19 @@ class Health:
         readable = peak < _LOUDEST
         with np.errstate(invalid="ignore", over="ignore"):
             usable = readable & (highest - lowest > _QUIETEST)
-        clipped = usable & (peak > 0.98) & (peak <= 1)
+        clipped = usable & (peak > _FULL_SCALE) & (peak <= 1)
+        garbled = clipped & (np.minimum(highest, -lowest) > _FULL_SCALE)
         if clipped.any():
             flat = np.zeros(samples.shape, bool)
-            flat[:, 1:] = (samples[:, 1:] == samples[:, :-1]) & (np.abs(samples[:, 1:]) > 0.98)
+            flat[:, 1:] = (samples[:, 1:] == samples[:, :-1]) & (np.abs(samples[:, 1:]) > _FULL_SCALE)
             clipped &= np.add.reduceat(flat, edges[:-1], axis=1, dtype=np.int32) > 1
+            garbled &= ~clipped
+        if garbled.any():
+            garbled &= _is_loud_and_white(samples, edges)
 
         times_s = self.duration_s + edges / sample_rate
-        if clipped.any() or not usable.all():
-            self._tally(times_s, unreadable=~readable, silence=readable & ~usable, clipping=clipped)
+        if clipped.any() or garbled.any() or not usable.all():
+            self._tally(times_s, unreadable=~readable, silence=readable & ~usable, clipping=clipped, garbled=garbled)
         self._analysed_s += int(np.diff(edges)[usable.any(axis=0)].sum()) / sample_rate
         self.duration_s = float(times_s[-1])
         self._alive.update(np.flatnonzero(usable.any(axis=1)).tolist())

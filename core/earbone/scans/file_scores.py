@@ -21,7 +21,7 @@ SOUND_TYPE = np.dtype(
 )
 """What stands out in one second. Its times count from the start of that second."""
 
-_NOT_WHOLE = {"truncated", "damaged", "unreadable", "silence", "dead_channel", "other_tracks"}
+_NOT_WHOLE = {"truncated", "damaged", "unreadable", "garbled", "silence", "dead_channel", "other_tracks"}
 
 
 def window_type(classes: int) -> np.dtype[np.void]:

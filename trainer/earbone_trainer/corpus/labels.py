@@ -38,7 +38,16 @@ def name_rows(listing: Listing, recipe: TargetRecipe, *, plain_mark: str | None,
         else:
             reviewed = _merged(row.reviewed_class, recipe)
             rows.append(replace(row, label=_merged(label, recipe), written_label=label or "", reviewed_class=reviewed))
+    _say_joined_labels(rows, recipe)
     return rows
+
+
+def _say_joined_labels(rows: Sequence[Row], recipe: TargetRecipe) -> None:
+    """A pattern such as * also takes in the calls that an earlier one was meant to."""
+    for name in recipe.merge:
+        joined = Counter(row.written_label for row in rows if row.label == name and row.written_label)
+        if set(joined) - {name}:
+            say(f"The class '{name}' takes in: {_listed(joined)}.")
 
 
 def _merged(label: str | None, recipe: TargetRecipe) -> str | None:
