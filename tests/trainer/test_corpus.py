@@ -191,14 +191,14 @@ def study(lay_out, header, cells):
 def test_no_speaker_is_on_both_sides_of_a_fold(lay_out, corpus_of, column):
     cells = [f"{'ab'[n % 2]},{'yes' if n % 2 else 'no'},{'Pp'[n % 2]}{n // 4}" for n in range(24)]
     corpus = corpus_of(study(lay_out, f"label,patient,{column}", cells))
-    assert [clip.group for clip in corpus.clips] == [f"p{n // 4}" for n in range(24)]
+    assert [clip.group for clip in corpus.clips] == [f"P{n // 4}" for n in range(24)]
 
 
 @pytest.mark.parametrize(
     ("header", "more", "said"),
     [
         ("label,speaker,group", ",", "No groups are stated"),
-        ("label,speaker,split", ",{split}", "'p0' is in two splits"),
+        ("label,speaker,split", ",{split}", "'P0' is in two splits"),
     ],
 )
 def test_speakers_that_are_not_kept_apart_are_spoken_of(lay_out, corpus_of, capsys, header, more, said):

@@ -125,7 +125,7 @@ def test_devel_rows_do_not_change_the_model(fit, corpora, tmp_path):
 
 
 def test_devel_labels_do_not_stretch_the_scale(fit, corpora, tmp_path):
-    rows = [row | {"label": "99"} if row["split"] == "devel" else row for row in rows_of(corpora / "sleepiness")]
+    rows = [row | {"label": "20"} if row["split"] == "devel" else row for row in rows_of(corpora / "sleepiness")]
     usual, stretched = (
         fit("quick", data, "target.kind=value") for data in (corpora / "sleepiness", table_of(rows, tmp_path / "a.csv"))
     )

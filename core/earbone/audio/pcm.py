@@ -4,6 +4,7 @@ import io
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import Literal
 
 import numpy as np
@@ -26,7 +27,7 @@ _OTHER_FILES = {
     rb"....ftyp": "MP4",
     rb"FORM....AIF": "AIFF",
 }
-_LONGEST_WAV_HEADER = 2**16
+_MOST_CHUNKS_OF_A_HEADER = 16
 _FEWEST_FLOATS = 64
 _FAINTEST = 1e-12
 
@@ -59,9 +60,10 @@ class Pcm:
             yield Block(to_full_scale(samples).T, self.sample_rate)
 
     def _after_wav_header(self, head: bytes, chunks: Iterator[bytes]) -> bytes:
+        following = islice(chunks, _MOST_CHUNKS_OF_A_HEADER)
         while (start := _start_of_audio(head)) is None:
-            more = next(chunks, None)
-            if more is None or len(head) > _LONGEST_WAV_HEADER:
+            more = next(following, None)
+            if more is None:
                 raise self._refusal("has a WAV header that is damaged")
             head += more
         try:

@@ -100,12 +100,12 @@ def _remote(url: str) -> Iterator[Recording]:
         lacks_credentials = "credentials" in str(error).casefold()
         remedy = " Set the AWS credentials, or for a public bucket FSSPEC_S3_ANON=true." if lacks_credentials else ""
         raise EarboneError("unreadable_source", f"Cannot list {url}: {error}.{remedy}") from error
-    files = {PurePosixPath(path): path for path, entry in entries.items() if entry["type"] == "file"}
-    for wanted in with_suffixes(files, _SCANNED_SUFFIXES, root):
-        path = files[wanted]
-        entry = entries[path]
-        marks = [entry.get(key) for key in ("size", "ETag", "etag", "LastModified", "mtime")]
-        yield Recording(system.unstrip_protocol(path), entry["size"], " ".join(map(str, marks)))
+    files = {path: entry for path, entry in entries.items() if entry["type"] == "file"}
+    wanted = set(with_suffixes(map(PurePosixPath, files), _SCANNED_SUFFIXES, root))
+    for path, entry in files.items():
+        if PurePosixPath(path) in wanted:
+            marks = [entry.get(key) for key in ("size", "ETag", "etag", "LastModified", "mtime")]
+            yield Recording(system.unstrip_protocol(path), entry["size"], " ".join(map(str, marks)))
 
 
 def _with_playlists(found: list[Recording]) -> list[Recording]:

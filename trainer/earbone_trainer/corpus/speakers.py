@@ -29,5 +29,7 @@ def grouped_by_speaker(rows: Sequence[Row], columns: Sequence[str]) -> list[Row]
 
 
 def _speakers(rows: Sequence[Row], column: str) -> list[str | None]:
+    """Names that differ only in case are one."""
+    spellings: dict[str, str] = {}
     cells = (row.cells.get(column, "") for row in rows)
-    return [None if cell in WITHHELD else cell.casefold() for cell in cells]
+    return [None if cell in WITHHELD else spellings.setdefault(cell.casefold(), cell) for cell in cells]
