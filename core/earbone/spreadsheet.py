@@ -45,6 +45,12 @@ def numbers_among(texts: Iterable[str]) -> list[float]:
     return numbers
 
 
+def first_spellings(texts: Iterable[str]) -> dict[str, str]:
+    """For each text, the first one that differs from it only in case."""
+    first: dict[str, str] = {}
+    return {text: first.setdefault(text.casefold(), text) for text in texts}
+
+
 def column_key(name: str) -> str:
     """Case, spaces and dashes in a column's name make no difference."""
     return re.sub(r"[\s_-]+", "_", name.strip().casefold())

@@ -52,8 +52,10 @@ def with_suffixes(paths: Iterable[AnyPath], suffixes: Collection[str], source: s
 
 def converted(paths: Collection[PurePath]) -> set[PurePath]:
     """A recorder's own files that have audio of their name. Elsewhere than beside it, that name must tell it apart."""
-    audio = {path.with_suffix("") for path in paths if path.suffix.lower() in AUDIO_SUFFIXES}
     own = [path for path in paths if path.suffix.lower() in RECORDERS_OWN]
+    if not own:
+        return set()
+    audio = {path.with_suffix("") for path in paths if path.suffix.lower() in AUDIO_SUFFIXES}
     spare = Counter(path.name for path in audio)
     spare.subtract(path.stem for path in own)
     return {

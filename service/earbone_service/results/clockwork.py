@@ -17,6 +17,7 @@ _MULTIPLES = np.arange(1, 17)  # a machine is flagged only now and then
 _NEARLY_AS_GOOD = 0.7
 _FEWEST_EVENTS = 10
 _JITTER_S = 2
+_PEAK_S = 2 * _JITTER_S + 1
 _FLANK_S = 10
 _MOST_BETWEEN = 50  # events between the two of a pair
 _FEWEST_PAIRS = 12
@@ -60,11 +61,10 @@ def rhythm_of(starts_s: Doubles) -> Rhythm | None:
     periods_s = _PERIODS_S[: _PERIODS_S.searchsorted(span_s / 2) + 1]
     lags_s = periods_s[:, None] * _MULTIPLES
     counts = _pairs_by_lag(starts_s, lags_s.max() + 2 * _FLANK_S)
-    by_lag = np.convolve(counts, np.ones(2 * _JITTER_S + 1), "same")
+    by_lag = np.convolve(counts, np.ones(_PEAK_S), "same")
     by_flank = sliding_window_view(by_lag, _FLANK_S).mean(axis=1)
-    clear_s = 2 * _JITTER_S + 1
-    below = by_flank[lags_s - clear_s - _FLANK_S + 1].sum(axis=1)
-    above = by_flank[lags_s + clear_s].sum(axis=1)
+    below = by_flank[lags_s - _PEAK_S - _FLANK_S + 1].sum(axis=1)
+    above = by_flank[lags_s + _PEAK_S].sum(axis=1)
     by_chance = np.maximum(below, above)
     pairs = by_lag[lags_s].sum(axis=1)
     excess = pairs - by_chance

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from earbone.errors import DataError
 from earbone.parts import Floats
 from earbone.progress import say
-from earbone.spreadsheet import number, numbers_among
+from earbone.spreadsheet import first_spellings, number, numbers_among
 from earbone.target import MultiClass, MultiLabel, Target, Thresholded, TwoClasses, Value
 from earbone_trainer.corpus.missing_codes import missing_codes
 from earbone_trainer.corpus.rows import Listing, Row
@@ -86,11 +86,10 @@ def resolve_target(recipe: Recipe, rows: Sequence[Row]) -> Target:
 
 def _ignoring_case(written: Counter[str]) -> Counter[str]:
     """Labels that differ only in case are one class, under the most common spelling."""
-    spellings: dict[str, str] = {}
+    spellings = first_spellings(label for label, _ in written.most_common())
     sizes = Counter[str]()
-    for label, count in written.most_common():
-        spelling = spellings.setdefault(label.casefold(), label)
-        sizes[spelling] += count
+    for label, spelling in spellings.items():
+        sizes[spelling] += written[label]
     return sizes
 
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from earbone.progress import say
+from earbone.spreadsheet import first_spellings
 from earbone_trainer.corpus.rows import WITHHELD, Row
 
 _COLUMN = re.compile(r"(speaker|spk|talker|actor|participant|subject|subj|patient|person)(_?(id|code|name|number|no))?")
@@ -29,7 +30,6 @@ def grouped_by_speaker(rows: Sequence[Row], columns: Sequence[str]) -> list[Row]
 
 
 def _speakers(rows: Sequence[Row], column: str) -> list[str | None]:
-    """Names that differ only in case are one."""
-    spellings: dict[str, str] = {}
-    cells = (row.cells.get(column, "") for row in rows)
-    return [None if cell in WITHHELD else spellings.setdefault(cell.casefold(), cell) for cell in cells]
+    cells = [row.cells.get(column, "") for row in rows]
+    spellings = first_spellings(cell for cell in cells if cell not in WITHHELD)
+    return [spellings.get(cell) for cell in cells]

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from earbone.spans import SpanColumns
-from earbone.spreadsheet import Record, column_key, find_file, read_table
+from earbone.spreadsheet import Record, column_key, find_file, first_spellings, read_table
 from earbone_trainer.corpus.rows import SPLITS, WITHHELD, CorpusSource, Listing, Row
 from earbone_trainer.corpus.speakers import grouped_by_speaker
 
@@ -27,17 +27,16 @@ def read_label_table(path: Path, source: CorpusSource) -> Listing:
     table = read_table(path, (file_column, label_column), listing.problems)
     table.require_single([file_column, label_column, "split", "group", "cohort", "reviewed_class"])
     spans = SpanColumns.of(table)
-    spellings: dict[str, str] = {}  # groups that differ only in case are one
     for place, record in table.records():
         try:
-            row = _row(place, record, label_column, spans, source.audio or path.parent)
+            listing.rows.append(_row(place, record, label_column, spans, source.audio or path.parent))
         except ValueError as error:
             listing.problems.append(f"{place}: {error}.")
-        else:
-            group = row.group and spellings.setdefault(row.group.casefold(), row.group)
-            listing.rows.append(replace(row, group=group))
         listing.synthetic |= is_synthetic(record)
-    if "group" not in table.keys:
+    if "group" in table.keys:
+        spellings = first_spellings(row.group for row in listing.rows if row.group)
+        listing.rows = [replace(row, group=row.group and spellings[row.group]) for row in listing.rows]
+    else:
         listing.rows = grouped_by_speaker(listing.rows, [key for key in table.keys if key != label_column])
     return listing
 

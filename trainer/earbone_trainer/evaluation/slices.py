@@ -9,7 +9,7 @@ from pydantic import Field
 from earbone.bundle.manifest import Evaluation
 from earbone.errors import DataError
 from earbone.result import Notice, is_none
-from earbone.spreadsheet import column_key, number
+from earbone.spreadsheet import column_key, first_spellings, number
 from earbone_trainer.corpus.clips import Item
 from earbone_trainer.corpus.rows import WITHHELD, Row
 from earbone_trainer.evaluation.metrics import Rows, evaluation_of, rows_by
@@ -62,14 +62,10 @@ def rows_by_column(clips: Sequence[Item], column: str) -> dict[str, Rows]:
     """In order. Values that differ only in case are one."""
     cells = {clip: clip.row.cells.get(column_key(column), "") for clip in clips}
     values = [cell for cell in cells.values() if cell]
-    names = _number_ranges([value for value in values if value not in WITHHELD]) or _spellings(values)
+    stated = [value for value in values if value not in WITHHELD]
+    names = _number_ranges(stated) or first_spellings(sorted(set(values)))
     members = rows_by(clips, lambda clip: names.get(cells[clip], _EMPTY))
     return {name: members[name] for name in dict.fromkeys([*names.values(), _EMPTY]) if name in members}
-
-
-def _spellings(values: Sequence[str]) -> dict[str, str]:
-    first: dict[str, str] = {}
-    return {value: first.setdefault(value.casefold(), value) for value in sorted(set(values))}
 
 
 def _number_ranges(values: Sequence[str]) -> dict[str, str] | None:
